@@ -1,0 +1,1 @@
+"""What a stored study can tell, with no further evaluation."""

@@ -1,0 +1,69 @@
+"""Why a part of a sampler never engaged, and what to change."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from optuna_janus.models.note import Basis, Origin
+from optuna_janus.study.history import History
+
+_MODEL_ORIGINS = (Origin.STEP, Origin.ELITE, Origin.CMIX)
+
+
+def diagnose(history: History) -> Iterator[str]:
+    archive = history.archive
+    origins = Counter(record.note.origin for record in history.records)
+    yield from history.warnings.values()
+    if not history.records:
+        yield "No trial has finished yet."
+    elif archive.n_failed == len(archive):
+        yield "Every trial failed, was pruned or gave no finite value. Check the objective."
+    elif set(origins) == {Origin.OTHER}:
+        yield (
+            "Another sampler proposed these trials, or they were enqueued or added. Pass sampler= "
+            "to create_study, and to load_study too: Optuna does not store it."
+        )
+    elif origins[Origin.NSGA] or origins[Origin.INFILL]:
+        if not origins[Origin.INFILL]:
+            yield (
+                "No infill trial was proposed. Run more trials than cmix_start_trial, with "
+                "cmix_prob above 0 and at least one numeric parameter."
+            )
+    elif any(r.note.checksum and r.note.origin != Origin.X0 for r in history.records):
+        yield from _of_transfer(origins)
+    else:
+        yield from _of_janus(history, origins)
+    if (
+        archive.n_usable
+        and (archive.violation[: len(archive)][archive.usable[: len(archive)]] > 0).all()
+    ):
+        yield "No trial is feasible; the one shown violates the constraints least."
+
+
+def _of_transfer(origins: Counter[Origin]) -> Iterator[str]:
+    if origins[Origin.TPE] and not origins[Origin.TRANSFER]:
+        yield "No source was usable, so the sampler learnt from this study alone."
+    elif not origins[Origin.TRANSFER]:
+        yield "The study has not left its opening. Run more trials than n_startup_trials."
+
+
+def _of_janus(history: History, origins: Counter[Origin]) -> Iterator[str]:
+    dimension = len(history.space.cube.numeric)
+    models = Counter(record.note.basis for record in history.records if record.note.basis)
+    if not dimension:
+        yield "No parameter is numeric, so there is no geometry to model. Try TPESampler."
+    elif not any(origins[origin] for origin in _MODEL_ORIGINS):
+        yield (
+            f"No step was taken: the budget is below the warm-up, which is about {dimension + 2} "
+            f"complete trials for {dimension} parameters. Run more, or lower n_startup_trials or "
+            "fuse_start if you raised them."
+        )
+    if not any(record.vector for record in history.records):
+        yield (
+            "No usable residuals or component losses arrived, so only the values were modelled. "
+            "Call set_residuals or set_component_losses in the objective."
+        )
+    elif 2 * models[Basis.VALUES] > models.total():
+        yield (
+            "The vectors mostly failed to explain the objective, or were missing, so the values "
+            "were modelled instead. Record the terms that the objective is computed from."
+        )

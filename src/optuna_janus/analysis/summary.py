@@ -1,0 +1,195 @@
+"""``report``: what the sampler did, and whether it helped."""
+
+import dataclasses
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from optuna import Study
+
+from optuna_janus.analysis.diagnosis import diagnose
+from optuna_janus.analysis.progress import follow_front, source_weights
+from optuna_janus.analysis.text import Printable, aligned, show
+from optuna_janus.models.archive import NO_VECTOR, Archive
+from optuna_janus.models.arrays import TINY, smallest
+from optuna_janus.models.note import Origin
+from optuna_janus.study import private
+from optuna_janus.study.history import History
+from optuna_janus.study.vectors import COMPONENT_LOSSES
+
+MOST_LINES = 12
+MOST_COMPONENTS = 5
+MEANINGS = {
+    Origin.OTHER: "enqueued, added, or from another sampler",
+    Origin.X0: "your starting point",
+    Origin.STARTUP: "random, or the middle of the space",
+    Origin.RESTART: "a new place after convergence",
+    Origin.PROBE: "measures a slope",
+    Origin.STEP: "trust-region step on the model",
+    Origin.NEIGHBOUR: "another category or integer",
+    Origin.HOST: "drawn by CMA-ES",
+    Origin.CMIX: "drawn along flat directions",
+    Origin.ELITE: "the model's optimum, for CMA-ES",
+    Origin.NSGA: "bred by NSGA-II, or its first population",
+    Origin.INFILL: "model-guided step from the front",
+    Origin.JUMP: "one parameter of a front point moved",
+    Origin.OPENING: "from the sources' best regions",
+    Origin.TRANSFER: "scored by the sources and this study",
+    Origin.TPE: "scored by this study alone",
+}
+
+
+@dataclass(frozen=True)
+class BestTrial:
+    number: int
+    values: list[float]
+    params: dict[str, Any]
+    origin: str
+
+
+@dataclass(frozen=True)
+class OriginCount:
+    """An improvement is a new best trial, or one that joined the Pareto front of its time."""
+
+    trials: int
+    improvements: int
+
+
+@dataclass(frozen=True)
+class SourceWeight:
+    name: str
+    weight: float  # in the latest trial that used the sources
+    mean_weight: float
+    skipped: str
+    ignored: list[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Printable):
+    """Prints as text; ``to_dict`` gives the same as JSON types.
+
+    Attributes:
+        study_name: The study's name.
+        states: Number of trials in each state.
+        best: The best feasible trial, or the Pareto front.
+        origins: Trials and improvements for each part that proposed any.
+        skipped_vectors: Number of complete trials left out of the vector model, by reason.
+        dominant_components: The largest shares of the best trial's loss, by flat index.
+        sources: Each source's weight, and what was not used of it.
+        advice: Why a part never engaged, and what to change.
+    """
+
+    study_name: str
+    states: dict[str, int]
+    best: list[BestTrial]
+    origins: dict[str, OriginCount]
+    skipped_vectors: dict[str, int]
+    dominant_components: dict[int, float]
+    sources: list[SourceWeight]
+    advice: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def __str__(self) -> str:
+        states = ", ".join(f"{count} {state}" for state, count in self.states.items())
+        sections = [[f"Study {show(self.study_name)}: {states or 'no trials'}"], self._best_lines()]
+        if self.origins:
+            rows = [
+                [origin, str(count.trials), str(count.improvements), MEANINGS[Origin(origin)]]
+                for origin, count in self.origins.items()
+            ]
+            sections.append(aligned(["origin", "trials", "improvements", ""], rows))
+        if self.dominant_components:
+            shares = (f"[{index}] {share:.0%}" for index, share in self.dominant_components.items())
+            sections.append([f"Largest components of the remaining loss: {', '.join(shares)}"])
+        if self.skipped_vectors:
+            reasons = (f"{count} {reason}" for reason, count in self.skipped_vectors.items())
+            sections.append([f"Skipped vectors: {', '.join(reasons)}"])
+        sections += [self._source_lines(), [f"Note: {advice}" for advice in self.advice]]
+        return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+    def _best_lines(self) -> list[str]:
+        if not self.best:
+            return []
+        first = self.best[0]
+        if len(first.values) == 1:
+            params = [f"  {show(name)} = {show(value)}" for name, value in first.params.items()]
+            title = f"Best value {show(first.values[0])}, at trial {first.number} ({first.origin})"
+            return [title, *_shortened(params)]
+        ranges = zip(*(trial.values for trial in self.best), strict=True)
+        origins = Counter(trial.origin for trial in self.best).most_common()
+        return [
+            f"Pareto front of {len(self.best)} trials: {', '.join(f'{n} {o}' for o, n in origins)}",
+            *(f"  objective {i}: {show(min(v))} to {show(max(v))}" for i, v in enumerate(ranges)),
+        ]
+
+    def _source_lines(self) -> list[str]:
+        rows = []
+        for source in sorted(self.sources, key=lambda source: -source.mean_weight):
+            remark = f"ignored: {', '.join(source.ignored)}" if source.ignored else ""
+            remark = f"skipped: {source.skipped}" if source.skipped else remark
+            weights = f"{source.weight:.3f}", f"{source.mean_weight:.3f}"
+            rows.append([show(source.name), *weights, show(remark)])
+        return _shortened(aligned(["source", "last weight", "mean", ""], rows)) if rows else []
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    hidden = len(lines) - MOST_LINES
+    return lines if hidden <= 1 else [*lines[:MOST_LINES], f"  ... and {hidden} more"]
+
+
+def _skipped_vectors(history: History) -> dict[str, int]:
+    archive, skipped = history.archive, history.skipped_vectors.copy()
+    layouts = archive.layout[np.flatnonzero(archive.usable[: len(archive)])]
+    recorded = layouts[layouts != NO_VECTOR]
+    if len(recorded):
+        skipped["missing"] = len(layouts) - len(recorded) - skipped.total()
+        skipped["of another length or kind"] = len(recorded) - int(np.bincount(recorded).max())
+    skipped["with a non-finite value"] = history.n_complete - (len(archive) - archive.n_failed)
+    return dict(+skipped)
+
+
+def _dominant_components(archive: Archive, row: int) -> dict[int, float]:
+    if archive.vectors[row] is None:
+        return {}
+    s = archive.components(np.array([row]))[0]
+    squares = (s / (np.abs(s).max() + TINY)) ** 2
+    largest = smallest(-squares, MOST_COMPONENTS).tolist()
+    return {index: float(squares[index] / squares.sum()) for index in largest if squares[index]}
+
+
+def report(study: Study, *, component_attr: str = COMPONENT_LOSSES) -> Report:
+    """Summarise a study from its storage alone. Nothing is evaluated or written.
+
+    Args:
+        study: Any study.
+        component_attr: The user attribute with the component losses, if you renamed it.
+    """
+    history = History.of(study, component_attr)
+    front, joined = follow_front(history.archive)
+    origins = [record.note.origin for record in history.records]
+    trials, improvements = Counter(origins), Counter(np.array(origins, object)[joined])
+    best = [history.records[row] for row in front.rows]
+    sources, _, weights = source_weights(study, history)
+    weights = weights if len(weights) else np.zeros((1, len(sources)))
+    single = len(study.directions) == 1 and len(best) == 1
+    return Report(
+        study_name=study.study_name,
+        states=dict(Counter(trial.state.name.lower() for trial in private.all_trials(study))),
+        best=[
+            BestTrial(
+                r.trial.number, list(r.trial.values), dict(r.trial.params), r.note.origin.value
+            )
+            for r in best
+        ],
+        origins={o.value: OriginCount(trials[o], improvements[o]) for o in Origin if trials[o]},
+        skipped_vectors=_skipped_vectors(history),
+        dominant_components=_dominant_components(history.archive, front.rows[0]) if single else {},
+        sources=[
+            SourceWeight(source.name, float(w[-1]), float(w.mean()), source.skipped, source.ignored)
+            for source, w in zip(sources, weights.T, strict=True)
+        ],
+        advice=list(diagnose(history)),
+    )

@@ -1,0 +1,214 @@
+"""Local quadratic regression of many outputs through one shared kernel matrix.
+
+Each output's change from a centre trial is modelled, at the offset v, as
+
+    y(v) - y(0) = g·v + vᵀHv + e(v),
+
+with Gaussian priors on g and H, and an error e whose deviation is a constant (noise) plus a
+multiple of |v|³ (what a quadratic leaves out). Far trials therefore count less, and the fit
+exists for any number of trials. Each row is divided by |v|, which keeps the kernel matrix well
+scaled when the distances span many orders of magnitude.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from optuna_janus.models.arrays import TINY, Array, Cholesky, lengths
+
+TOP_LEVELS = (7, 20, 6)
+CLEAR_NOISE = 4
+EVIDENCE_FOR_NOISE = 2.0
+OUTLIER_STEEPNESS = 10
+
+
+class Curvature(NamedTuple):
+    """Prior variances of the parts of H, and the directions to which the full part is confined."""
+
+    full: float = 0.0
+    diagonal: float = 0.0
+    isotropic: float = 0.0
+    subspace: Array | None = None
+
+
+RESIDUAL_CURVATURE = Curvature(full=1.0, diagonal=5.0)
+VALUE_CURVATURE = Curvature(full=1.0, diagonal=3.0, isotropic=3.0)
+
+
+class Smoothing(NamedTuple):
+    """Levels, on logarithmic ladders, of the curvature, the cubic error and the noise.
+
+    They climb the marginal likelihood by a level per fit, and travel in the trials' notes.
+    """
+
+    bend: int = 3
+    roughness: int = 3
+    noise: int = 0
+
+    @classmethod
+    def from_levels(cls, levels: tuple[int, ...]) -> "Smoothing | None":
+        """From a note, which need not have any."""
+        return cls(*map(min, levels, TOP_LEVELS)) if len(levels) == len(TOP_LEVELS) else None
+
+    def and_neighbours(self, due: bool = True) -> list["Smoothing"]:
+        """Itself first; then, if a comparison is ``due``, the settings a level away."""
+        if not due:
+            return [self]
+        bend, roughness, noise = self
+        levels = [(bend, roughness, noise)]
+        for change in (-1, 1):
+            levels += [(bend + change, roughness, noise), (bend, roughness + change, noise)]
+            levels += [(bend, roughness, noise + change)]
+        if noise < 2:  # the likelihood is flat over slight noise, so leap across
+            levels.append((bend, roughness, CLEAR_NOISE))
+        top_bend, top_roughness, top_noise = TOP_LEVELS
+        return [
+            Smoothing(b, r, n)
+            for b, r, n in levels
+            if 0 <= b <= top_bend and 0 <= r <= top_roughness and 0 <= n <= top_noise
+        ]
+
+
+class Design:
+    """The kernel of a set of offsets, shape (n, d), none of which is zero.
+
+    ``reach`` is the distance of the nearest trials that suffice for a slope.
+    """
+
+    def __init__(self, offsets: Array, curvature: Curvature, ridge: float = 0.0) -> None:
+        self.curvature, self._ridge = curvature, ridge + 1e-14
+        self.distances = lengths(offsets)
+        self.directions = offsets / self.distances[:, None]
+        self.reach = float(np.sort(self.distances)[min(len(offsets) // 2, offsets.shape[1])])
+        self.relative = self.distances / self.reach
+        self._cosines = self.directions @ self.directions.T
+        self.bent, cosines = self.directions, self._cosines
+        if curvature.subspace is not None:
+            self.bent = self.directions @ curvature.subspace @ curvature.subspace.T
+            cosines = self.bent @ self.bent.T
+        self.squares = self.directions * self.directions
+        self._second_order = curvature.full * cosines * cosines + curvature.isotropic
+        self._second_order += curvature.diagonal * (self.squares @ self.squares.T)
+        self._second_order *= self.relative[:, None] * self.relative
+        self._fourth_powers = self.relative**4
+        self._inflation: Array | None = None
+
+    def variances(self, smoothing: Smoothing) -> tuple[float, float, float]:
+        """Of the curvature, the cubic error and the noise, at ``reach``; the slope's is 1."""
+        bend = 16.0 ** (smoothing.bend - 5)
+        cubic = bend * (self.reach * 4.0 ** (smoothing.roughness - 5)) ** 2
+        noise = 30.0 ** (smoothing.noise - 5) if smoothing.noise else 0.0
+        return bend, cubic, noise
+
+    def kernel(self, smoothing: Smoothing) -> Array:
+        bend, cubic, noise = self.variances(smoothing)
+        kernel = bend * self._second_order
+        kernel += self._cosines
+        diagonal = kernel.reshape(-1)[:: len(kernel) + 1]
+        if noise:  # every change shares the noise of the centre, and has its own
+            share = math.sqrt(noise) / self.relative
+            kernel += share[:, None] * share
+            diagonal += share * share
+        diagonal += cubic * self._fourth_powers + self._ridge
+        if self._inflation is not None:
+            diagonal *= self._inflation
+        return kernel
+
+    def slopes(self, changes: Array) -> Array:
+        return changes / self.distances[:, None]
+
+    def distrust_outliers(self, changes: Array) -> None:
+        """Let trials where the outputs exploded count for little."""
+        steepness = lengths(changes) / self.distances
+        limit = OUTLIER_STEEPNESS * np.sort(steepness)[(len(steepness) - 1) * 3 // 4]
+        if 0 < limit < steepness.max():
+            self._inflation = 1 + np.clip(steepness / limit - 1, 0, 1e40) ** 4
+
+    def misfit(self, factor: Cholesky, changes: Array) -> float:
+        """Twice the negative log likelihood per output, each with its own best amplitude."""
+        whitened = factor.whiten(self.slopes(changes))
+        energies = np.einsum("ij,ij->j", whitened, whitened)
+        floor = 0.01 * energies.sum() / len(energies) + TINY  # or a constant output would decide
+        mean_logarithm = float(np.log(energies + floor).sum()) / len(energies)
+        return len(changes) * mean_logarithm + factor.log_determinant()
+
+    def left_out_errors(self, factor: Cholesky, changes: Array) -> Array:
+        """Each trial's outputs minus their prediction from the other trials."""
+        weights = factor.solve(self.slopes(changes))
+        return weights * (self.distances / lengths(factor.inverse_root().T) ** 2)[:, None]
+
+    def choose(
+        self, options: list[Smoothing], changes: Array, first: Cholesky | None = None
+    ) -> tuple[Smoothing, Cholesky]:
+        """The most likely smoothing and its factor. ``first`` is the first option's, if known."""
+        chosen, factor = options[0], first or Cholesky(self.kernel(options[0]))
+        if len(options) == 1:
+            return chosen, factor
+        least = self.misfit(factor, changes) + EVIDENCE_FOR_NOISE * (chosen.noise > 0)
+        for option in options[1:]:
+            rival = Cholesky(self.kernel(option))
+            misfit = self.misfit(rival, changes) + EVIDENCE_FOR_NOISE * (option.noise > 0)
+            if misfit < least:
+                chosen, factor, least = option, rival, misfit
+        return chosen, factor
+
+
+class Quadratic:
+    """A fitted model: ``centre`` has its outputs at offset 0, ``slopes`` its Jacobian there."""
+
+    def __init__(
+        self, design: Design, outputs: Array, smoothing: Smoothing, factor: Cholesky
+    ) -> None:
+        """``outputs`` has the centre's row first. Under noise, that row is smoothed too."""
+        self._design, self._smoothing, self._factor = design, smoothing, factor
+        self._weights = weights = factor.solve(design.slopes(outputs[1:] - outputs[0]))
+        bend, _, noise = design.variances(smoothing)
+        self.centre: Array = outputs[0] + (noise * design.reach / design.relative) @ weights
+        self.slopes: Array = weights.T @ design.directions
+        bends = weights * (bend / design.reach * design.relative)[:, None]
+        prior = design.curvature
+        self._full = prior.full * bends
+        self._diagonal = bends.T @ (prior.diagonal * design.squares + prior.isotropic)
+
+    def __call__(self, offsets: Array) -> Array:
+        along = offsets @ self._design.bent.T
+        curved = (along * along) @ self._full + (offsets * offsets) @ self._diagonal.T
+        return self.centre + offsets @ self.slopes.T + curved
+
+    def jacobian(self, offset: Array) -> Array:
+        """Shape (outputs, d)."""
+        if not offset.any():
+            return self.slopes
+        bent = self._design.bent
+        return self.slopes + 2 * ((self._full.T * (bent @ offset)) @ bent + self._diagonal * offset)
+
+    def hessian(self, output: int) -> Array:
+        bent = self._design.bent
+        return 2 * ((bent.T * self._full[:, output]) @ bent + np.diag(self._diagonal[output]))
+
+    def hessian_diagonals(self) -> Array:
+        """Shape (outputs, d)."""
+        return 2 * (self._full.T @ self._design.bent**2 + self._diagonal)
+
+    def amplitudes(self) -> Array:
+        """Each output's most likely scale: the prior deviation of its slope."""
+        return lengths(self._weights.T @ self._factor.lower) / math.sqrt(len(self._weights))
+
+    def slope_covariance(self) -> Array:
+        """Of each output's slope, in units of its squared amplitude."""
+        explained = self._factor.whiten(self._design.directions)
+        return np.eye(explained.shape[1]) - explained.T @ explained
+
+    def deviations(self, offset: Array) -> Array:
+        """Standard deviation of each output in a new trial at one offset."""
+        design, prior = self._design, self._design.curvature
+        bend, cubic, noise = design.variances(self._smoothing)
+        u = offset / design.reach
+        size = u @ u
+        second = prior.full * (design.bent @ u) ** 2 + prior.isotropic * size
+        second += prior.diagonal * design.squares @ (u * u)
+        explained = self._factor.whiten(design.directions @ u + bend * design.relative * second)
+        own = (prior.full + prior.isotropic) * size**2 + prior.diagonal * (u**4).sum()
+        variance = max(size + bend * own - explained @ explained, 0) + cubic * size**3 + noise
+        return design.reach * math.sqrt(variance) * self.amplitudes()

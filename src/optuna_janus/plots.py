@@ -1,0 +1,150 @@
+"""Matplotlib figures of a study. Each draws on ``ax``, or a new figure, and returns the axes."""
+
+import numpy as np
+from optuna import Study
+from optuna.study import StudyDirection
+
+from optuna_janus.analysis.jacobian import Neighbourhood, linearise
+from optuna_janus.analysis.progress import follow_front, source_weights
+from optuna_janus.analysis.text import show
+from optuna_janus.models.arrays import TINY, Array, lengths, smallest
+from optuna_janus.models.note import Origin
+from optuna_janus.study.history import History
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.ticker import MaxNLocator
+except ImportError as error:
+    raise ImportError("optuna_janus.plots needs Matplotlib: pip install matplotlib") from error
+
+__all__ = ["plot_convergence", "plot_front", "plot_sensitivity", "plot_source_weights"]
+
+MOST_SOURCES = 9
+MOST_CELLS = 40
+COLOURS = {
+    Origin.OTHER: "tab:gray", Origin.X0: "black", Origin.STARTUP: "tab:brown",
+    Origin.RESTART: "tab:pink", Origin.PROBE: "tab:cyan", Origin.STEP: "tab:red",
+    Origin.NEIGHBOUR: "tab:olive", Origin.HOST: "tab:blue", Origin.CMIX: "tab:green",
+    Origin.ELITE: "tab:orange", Origin.NSGA: "tab:blue", Origin.INFILL: "tab:red",
+    Origin.JUMP: "tab:green",
+    Origin.OPENING: "tab:orange", Origin.TRANSFER: "tab:red", Origin.TPE: "tab:blue",
+}  # fmt: skip
+
+
+def _axes(ax: Axes | None) -> Axes:
+    return plt.subplots(layout="constrained", figsize=(7.5, 4.5))[1] if ax is None else ax
+
+
+def _literal(name: str) -> str:
+    """Keep Matplotlib from reading a user's name as mathematics."""
+    return show(name).replace("$", r"\$")
+
+
+def _finished(study: Study) -> tuple[History, Array, Array]:
+    """The history, its rows that have values, and those values in the user's directions."""
+    history = History.of(study)
+    rows = np.flatnonzero(~history.archive.failed[: len(history.archive)])
+    if not len(rows):
+        raise ValueError("The study has no complete trial with finite values.")
+    signs = [-1 if d == StudyDirection.MAXIMIZE else 1 for d in study.directions]
+    return history, rows, history.archive.values[rows] * signs
+
+
+def _scatter_by_origin(ax: Axes, history: History, rows: Array, x: Array, y: Array) -> None:
+    origins = np.array([history.records[row].note.origin.value for row in rows])
+    for origin, colour in COLOURS.items():
+        if (own := origins == origin.value).any():
+            ax.scatter(x[own], y[own], s=14, color=colour, label=f"{origin.value} ({own.sum()})")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def plot_convergence(study: Study, *, ax: Axes | None = None) -> Axes:
+    """Each trial's value, coloured by origin, and the best feasible value so far."""
+    if len(study.directions) != 1:
+        raise ValueError("plot_convergence needs one objective; use plot_front for several.")
+    history, rows, values = _finished(study)
+    archive, ax = history.archive, _axes(ax)
+    numbers, values = archive.numbers[rows], values[:, 0]
+    records = follow_front(archive)[1][rows] & (archive.violation[rows] == 0)
+    if records.any():
+        steps = (
+            np.append(numbers[records], numbers[-1]),
+            np.append(values[records], values[records][-1]),
+        )
+        ax.step(*steps, where="post", color="black", linewidth=1, label="best so far")
+    _scatter_by_origin(ax, history, rows, numbers, values)
+    positive = values[values > 0]
+    if values.min() >= 0 and len(positive) and positive.max() > 30 * positive.min():
+        ax.set_yscale("symlog", linthresh=positive.min())  # logarithmic, but shows a zero
+        ax.set_ylim(bottom=values.min() / 1.5)
+    ax.set(xlabel="trial", ylabel="value", title="Convergence by origin")
+    return ax
+
+
+def plot_front(
+    study: Study, *, objectives: tuple[int, int] = (0, 1), ax: Axes | None = None
+) -> Axes:
+    """The Pareto front in two of the objectives, coloured by origin, over the other trials."""
+    if len(objectives) != 2 or not all(0 <= i < len(study.directions) for i in objectives):
+        raise ValueError(
+            f"objectives must be two indices below {len(study.directions)}, got {objectives!r}."
+        )
+    history, rows, values = _finished(study)
+    on_front, ax = np.isin(rows, follow_front(history.archive)[0].rows), _axes(ax)
+    x, y = values[:, list(objectives)].T
+    _scatter_by_origin(ax, history, rows[on_front], x[on_front], y[on_front])
+    ax.margins(0.15)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # frame the front, not the worst trials
+    ax.scatter(x[~on_front], y[~on_front], s=6, color="lightgray", zorder=0)
+    names = study.metric_names or [f"objective {i}" for i in range(len(study.directions))]
+    xlabel, ylabel = (_literal(names[i]) for i in objectives)
+    ax.set(xlabel=xlabel, ylabel=ylabel, title="Pareto front by origin")
+    return ax
+
+
+def plot_source_weights(study: Study, *, ax: Axes | None = None) -> Axes:
+    """Each source's weight in each trial; the rest is the study's own."""
+    sources, numbers, weights = source_weights(study, History.of(study))
+    if not weights.size:
+        raise ValueError("No trial of this study was proposed from source studies.")
+    leading = [k for k in smallest(-weights.sum(axis=0), MOST_SOURCES) if weights[:, k].any()]
+    layers, labels = list(weights[:, leading].T), [_literal(sources[k].name) for k in leading]
+    if (others := np.delete(weights, leading, axis=1).sum(axis=1)).any():
+        layers, labels = [*layers, others], [*labels, "other sources"]
+    colours = [f"C{index}" for index in range(len(layers))]
+    own, ax = np.maximum(1 - weights.sum(axis=1), 0), _axes(ax)
+    areas = ax.stackplot(numbers, *layers, own, colors=[*colours, "gainsboro"])
+    ax.legend(
+        areas, [*labels, "this study"], loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )
+    ax.margins(0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="trial", ylabel="weight", title="Source weights")
+    return ax
+
+
+def plot_sensitivity(study: Study, *, ax: Axes | None = None) -> Axes:
+    """Which parameters move which components at the best trial; the 40 strongest of each."""
+    history = History.of(study)
+    near = Neighbourhood.of_best(history.archive) if len(study.directions) == 1 else None
+    fit = linearise(history.archive, near) if near and len(near.axes) else None
+    if near is None or fit is None:
+        raise ValueError(
+            "plot_sensitivity needs one objective, a continuous parameter, and at least three "
+            "more trials with residuals or component losses than there are parameters."
+        )
+    slopes = fit.jacobian
+    if not history.archive.is_signed(near.centre):  # show the slope of the root of each loss
+        slopes = slopes * np.where(fit.residuals < 0, -1, 1)[:, None]
+    components = np.sort(smallest(-lengths(slopes), MOST_CELLS))
+    parameters = np.sort(smallest(-lengths(slopes.T), MOST_CELLS))
+    shown, ax = slopes[np.ix_(components, parameters)].T, _axes(ax)
+    limit = np.abs(shown).max() + TINY
+    image = ax.imshow(shown, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
+    ax.set_xticks(range(len(components)), map(str, components), fontsize=7, rotation=90)
+    names = [_literal(history.space.names[axis]) for axis in near.axes[parameters]]
+    ax.set_yticks(range(len(names)), names, fontsize=9 if len(names) < 20 else 6)
+    ax.figure.colorbar(image, ax=ax, label="slope per whole range of the parameter")
+    ax.set(xlabel="component", title="Sensitivity at the best trial")
+    return ax

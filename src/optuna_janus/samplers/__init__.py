@@ -1,0 +1,1 @@
+"""The public samplers: thin glue between ``study`` and ``search``."""

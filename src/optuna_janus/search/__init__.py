@@ -1,0 +1,1 @@
+"""What to try next, in the unit cube. Never imports Optuna."""

@@ -1,0 +1,48 @@
+"""The members of one CMA-ES generation, and how many of them need a real trial."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from optuna_janus.models.arrays import TINY, Array, lengths
+from optuna_janus.models.note import Origin
+
+
+@dataclass
+class Generation:
+    """Members in the order of evaluation. ``rows`` maps the evaluated slots to their trials."""
+
+    members: Array
+    origins: list[Origin]
+    quota: int
+    predicted: Array | None = None  # values, less that of the row ``reference``
+    reference: int = 0
+    rows: dict[int, int] = field(default_factory=dict)
+
+    def waiting(self) -> list[int]:
+        return [slot for slot in range(len(self.members)) if slot not in self.rows]
+
+    def nearest_waiting(self, point: Array) -> int:
+        waiting = self.waiting()
+        return waiting[lengths(self.members[waiting] - point).argmin()]
+
+
+@dataclass
+class Screening:
+    """Follows the surrogate's error on new trials, against the spread that it predicted."""
+
+    error: float = 0.5
+
+    def score(self, generation: Generation, values: Array) -> None:
+        if generation.predicted is None:
+            return
+        actual = values[list(generation.rows.values())] - values[generation.reference]
+        ordered = np.sort(generation.predicted)
+        spread = ordered[len(ordered) * 3 // 4] - ordered[len(ordered) // 4] + TINY
+        misses = np.abs(actual - generation.predicted[list(generation.rows)])
+        self.error += 0.3 * (float(np.minimum(misses, 1.5 * spread).mean() / spread) - self.error)
+
+    def quota(self, popsize: int) -> int:
+        """One member while the error is a tenth of the spread; all once it is the whole."""
+        return min(max(math.ceil((self.error - 0.1) / 0.9 * popsize), 1), popsize)

@@ -1,0 +1,1 @@
+"""Optuna studies to arrays and back."""

@@ -1,0 +1,96 @@
+"""``load_source``: an earlier study from wherever it was kept."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import optuna
+from optuna import Study
+from optuna.study import StudyDirection
+
+from optuna_janus.study.storage import existing_file, is_storage, open_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Direction = str | StudyDirection
+
+
+def _listed(items: Any) -> list[Any]:
+    return [items] if isinstance(items, str | StudyDirection) else list(items)
+
+
+def _direction_names(direction: Direction | Sequence[Direction]) -> list[Any]:
+    names = [str(getattr(d, "name", d)).lower() for d in _listed(direction)]
+    if not names or not set(names) <= {"minimize", "maximize"}:
+        raise ValueError(
+            f'direction must be "minimize", "maximize" or a list of those, got {direction!r}.'
+        )
+    return names
+
+
+def load_source(
+    source: "pd.DataFrame | str | os.PathLike[str]",
+    *,
+    direction: Direction | Sequence[Direction] | None = None,
+    study_name: str | None = None,
+    values: str | Sequence[str] | None = None,
+    params: Sequence[str] | Mapping[str, str] | None = None,
+    categorical: Sequence[str] = (),
+    **read_csv_options: Any,
+) -> Study:
+    """Read earlier trials as a source study for :class:`MetaLearnTPESampler`.
+
+    Args:
+        source: A DataFrame, a CSV file, a storage URL, or a SQLite or Journal file.
+        direction: "minimize", "maximize", or a list with one per objective. A table needs it; a
+            storage knows its own.
+        study_name: Which study of a storage, if it has several; for a table, the name to give it.
+        values: The column or columns of results. None takes Optuna's ``value`` or ``values_*``.
+        params: The parameter columns, or a dict from each to the target's name for it. None takes
+            Optuna's ``params_*``, or else all other columns.
+        categorical: Columns whose entries are choices even though they look like numbers.
+        **read_csv_options: Passed to ``pandas.read_csv``, such as ``decimal`` or ``skiprows``.
+    """
+    directions = None if direction is None else _direction_names(direction)
+    location = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if location is not None and is_storage(location):
+        if values or params or categorical or read_csv_options:
+            raise TypeError("A storage takes only the arguments direction and study_name.")
+        study = open_study(location, study_name)
+        if directions not in (None, stored := _direction_names(study.directions)):
+            raise ValueError(f"direction is {direction!r}, but the stored study has {stored}.")
+        return study
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise ImportError("Reading a table needs pandas: pip install pandas") from error
+    from optuna_janus.study import tables
+
+    if location is not None:
+        path = existing_file(location)
+        table, study_name = tables.read_table(path, read_csv_options), study_name or path.stem
+    elif not isinstance(source, pd.DataFrame):
+        raise TypeError(
+            f"source must be a DataFrame, a path or a URL, got {type(source).__name__}."
+        )
+    elif read_csv_options:
+        raise TypeError(f"{sorted(read_csv_options)} apply to a CSV file, not to a DataFrame.")
+    else:
+        table = source
+    if directions is None:
+        raise ValueError(
+            'A table does not say which way is better: pass direction="minimize" or "maximize".'
+        )
+    if params is not None and not isinstance(params, Mapping):
+        params = {name: name for name in _listed(params)}
+    columns = None if values is None else _listed(values)
+    trials = tables.trials_of(table, columns, params, _listed(categorical))
+    if len(trials[0].values) != len(directions):
+        raise ValueError(
+            f"direction must have one entry for each of the table's {len(trials[0].values)} value "
+            f"columns, got {direction!r}."
+        )
+    study = optuna.create_study(directions=directions, study_name=study_name)
+    study.add_trials(trials)
+    return study

@@ -1,0 +1,85 @@
+"""The stored form of a note: a small, versioned JSON object in the trial's system attributes."""
+
+import dataclasses
+from typing import Any
+
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_janus.models.note import Basis, Note, Origin
+from optuna_janus.study import private
+
+KEY = "janus"
+VERSION = 1
+NO_NOTE = Note()
+_DEFAULTS = {f.name: f.default for f in dataclasses.fields(Note)}
+_KINDS: dict[str, type] = {name: type(default) for name, default in _DEFAULTS.items()}
+_ORIGINS, _BASES = tuple(Origin), tuple(Basis)
+_LARGEST_INTEGER = 2**32
+
+
+class UnreadableNoteError(ValueError):
+    """A note is damaged, or comes from a newer release."""
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceSummary:
+    """A source's name, why it was skipped (if so), and the parameters and choices left unused."""
+
+    name: str
+    skipped: str
+    ignored: list[str]
+
+
+def write_sources(study: Study, checksum: int, sources: list[SourceSummary]) -> None:
+    """Notes refer to a source by its position in the list with their checksum."""
+    stored = {"v": VERSION, "sources": [dataclasses.asdict(source) for source in sources]}
+    private.set_study_attr(study, f"{KEY}:sources:{checksum}", stored)
+
+
+def read_sources(study: Study, checksum: int) -> list[SourceSummary]:
+    """Empty if the list is missing or unreadable; the sampler writes it again when it resumes."""
+    stored = private.study_attrs(study).get(f"{KEY}:sources:{checksum}")
+    if not isinstance(stored, dict) or stored.get("v") != VERSION:
+        return []
+    try:
+        return [SourceSummary(**source) for source in stored["sources"]]
+    except (KeyError, TypeError):
+        return []
+
+
+def write_note(study: Study, trial: FrozenTrial, note: Note) -> None:
+    stored: dict[str, Any] = {"v": VERSION}
+    for name, value in vars(note).items():
+        if value != _DEFAULTS[name]:
+            stored[name] = (
+                list(value) if isinstance(value, tuple) else getattr(value, "value", value)
+            )
+    private.set_trial_attr(study, trial, KEY, stored)
+
+
+def _is_legal(value: Any, kind: type) -> bool:
+    if kind is int:
+        return isinstance(value, int) and 0 <= value < _LARGEST_INTEGER
+    if kind is float:
+        return isinstance(value, float | int) and 0 <= value < 1e300
+    if kind is tuple:
+        return isinstance(value, list) and all(_is_legal(item, int) for item in value)
+    return value in (_ORIGINS if kind is Origin else _BASES)
+
+
+def read_note(trial: FrozenTrial) -> Note:
+    stored = trial.system_attrs.get(KEY)
+    if stored is None:
+        return NO_NOTE
+    version = stored.get("v") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise UnreadableNoteError(
+            f"was written by a newer optuna-janus (format {version}; this release reads {VERSION})"
+        )
+    if version != VERSION:
+        raise UnreadableNoteError("is damaged")
+    fields = {name: value for name, value in stored.items() if name in _KINDS}
+    if "origin" not in fields or not all(_is_legal(v, _KINDS[n]) for n, v in fields.items()):
+        raise UnreadableNoteError("is damaged")
+    return Note(**{name: _KINDS[name](value) for name, value in fields.items()})
