@@ -1,0 +1,64 @@
+"""The examples run, and so does the Python in the README, the manual and the hub entries."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import optuna_janus
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("package/*/*/*.md")),
+]
+CODE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def python(folder, *arguments):
+    result = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if CODE.search(p.read_text())], ids=lambda p: str(p.relative_to(ROOT))
+)
+def test_the_code_of_a_page_runs_in_order(page, tmp_path):
+    (tmp_path / "package").symlink_to(ROOT / "package")
+    assert python(tmp_path, "-c", "\n".join(CODE.findall(page.read_text()))).strip()
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in optuna_janus.__all__ if n not in ("Report", "Uncertainty")]
+)
+def test_the_reference_has_every_argument(name):
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    for argument in inspect.signature(getattr(optuna_janus, name)).parameters:
+        assert re.search(rf"`[^`\n]*\b{argument}\b[^`\n]*`", reference), argument
+
+
+@pytest.mark.parametrize(
+    ("example", "needs", "expected"),
+    [
+        ("hare_and_lynx", "cmaes", r"JanusSampler +\d{2,3} +\(best 1\.979"),
+        ("colour_matrix", "colour", "Pareto front of"),
+        ("warm_start", "sklearn", "digits"),
+        ("many_workers", "distributed", "60 complete"),
+    ],
+)
+def test_an_example_runs(example, needs, expected, tmp_path):
+    pytest.importorskip(needs)
+    assert re.search(expected, python(tmp_path, ROOT / "examples" / f"{example}.py"))
