@@ -99,18 +99,23 @@ class Descent:
         size = self.options.fit.window or size
         return window_around(self.archive, fit.count, fit.centre, size, fit.radius)
 
+    def _fit(self, fit: _Fit) -> Surrogate | None:
+        window = self._window(fit)
+        if not len(window.rows):
+            return None
+        due = fit.count % (1 + len(window.rows) // ROWS_PER_SKIPPED_TUNING) == 0
+        smoothings = fit.smoothing.and_neighbours(due)
+        if not window.has_vectors or fit.basis == Basis.VALUES:
+            # In so few numbers, unknown curvature passes for noise. Real noise is the host's job.
+            smoothings = [smoothing._replace(noise=0) for smoothing in smoothings]
+            smoothings = list(dict.fromkeys(smoothings))
+        return Surrogate(self.archive, window, self.options.fit, smoothings, self._unsquaring)
+
     def _surrogate(self) -> Surrogate | None:
         """The present model, after repeating any fits that the recovered signs came from."""
         for fit in [*self._fits_to_replay, self._plan(len(self.archive))]:
             if self._latest[0] < fit.count:
-                window, surrogate = self._window(fit), None
-                if len(window.rows):
-                    due = fit.count % (1 + len(window.rows) // ROWS_PER_SKIPPED_TUNING) == 0
-                    smoothings = fit.smoothing.and_neighbours(due)
-                    surrogate = Surrogate(
-                        self.archive, window, self.options.fit, smoothings, self._unsquaring
-                    )
-                self._latest = fit.count, surrogate
+                self._latest = fit.count, self._fit(fit)
         self._fits_to_replay.clear()
         return self._latest[1]
 

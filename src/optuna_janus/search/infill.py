@@ -21,7 +21,8 @@ NEAREST_RIVALS = 60
 MEMORY = 0.97
 SHARE_BOUNDS = (0.25, 0.9)
 JUMP_BOUNDS = (0.1, 0.7)
-STEP = 0.2  # of the neighbourhood's radius
+END_SHARE = 0.1
+STEP = 0.2  # of the neighbourhood's radius; at an end, up to all of it
 TUNE_EVERY = 3
 
 
@@ -105,12 +106,15 @@ class Infill:
             return None
         spans = self.front.spans()
         front = self.front.values / spans
-        index = self._pick_centre(front, rng)
+        # A gain at an end looks small beside the whole front, so the ends get their own turns.
+        end = int(rng.integers(len(spans))) if rng.random() < END_SHARE else None
+        index = self._pick_centre(front, rng) if end is None else int(front[:, end].argmin())
         centre, front = int(self.front.rows[index]), front - front[index]
         if len(front) > NEAREST_RIVALS:
             front = front[np.argpartition(lengths(front), NEAREST_RIVALS)[:NEAREST_RIVALS]]
         _, stepping, jumping = self._rates()
-        if options.sigma is None and rng.random() < _share(jumping, stepping, JUMP_BOUNDS):
+        may_jump = options.sigma is None and end is None
+        if may_jump and rng.random() < _share(jumping, stepping, JUMP_BOUNDS):
             return self._jump(archive.points[centre], pending, rng)
         shares = self._current_shares()
         shares = shares if shares and archive.layout[centre] == shares.layout else None
@@ -120,17 +124,11 @@ class Infill:
         smoothings = self._smoothing.and_neighbours(rng.random() * TUNE_EVERY < 1)
         model = FrontModel(archive, centre, near, spans, options.fit, shares, smoothings)
         origin = archive.points[centre]
-        points, scores = self._screen(model, origin, self._steps(model, origin, rng), front)
-        points = points[smallest(-scores, 8)]
-        note = Note(
-            Origin.INFILL,
-            Basis.WEIGHTED if model.uses_vector else Basis.VALUES,
-            smoothing=tuple(model.smoothing),
-        )
-        for point, doomed in zip(points, risky(archive, points, len(archive)), strict=True):
-            if not doomed and archive.is_new(point, pending):
-                return Proposal(point, note)
-        return None
+        steps = self._steps(model, origin, end, rng)
+        points, scores = self._screen(model, origin, steps, front, end)
+        basis = Basis.WEIGHTED if model.uses_vector else Basis.VALUES
+        note = Note(Origin.INFILL, basis, smoothing=tuple(model.smoothing))
+        return self._first_viable(points[smallest(-scores, 8)], pending, note)
 
     def _jump(self, origin: Array, pending: Pending, rng: np.random.Generator) -> Proposal | None:
         """Move one parameter, by any order of magnitude: a local model cannot see other basins."""
@@ -139,16 +137,25 @@ class Infill:
             return None
         point[rng.choice(axes)] += 0.3 * 30 ** -rng.random() * rng.standard_normal()
         point = self.archive.cube.snap(point)
-        if risky(self.archive, point[None], len(self.archive))[0] or not self.archive.is_new(
-            point, pending
-        ):
-            return None
-        return Proposal(point, Note(Origin.JUMP))
+        return self._first_viable(point[None], pending, Note(Origin.JUMP))
 
-    def _steps(self, model: FrontModel, origin: Array, rng: np.random.Generator) -> Array:
+    def _first_viable(self, points: Array, pending: Pending, note: Note) -> Proposal | None:
+        for point, doomed in zip(
+            points, risky(self.archive, points, len(self.archive)), strict=True
+        ):
+            if not doomed and self.archive.is_new(point, pending):
+                return Proposal(point, note)
+        return None
+
+    def _steps(
+        self, model: FrontModel, origin: Array, end: int | None, rng: np.random.Generator
+    ) -> Array:
         """Random mixes of the objectives' descent directions, plus noise on a few or many axes."""
         start, d = origin[model.axes], len(model.axes)
-        ascent = rng.standard_exponential((CANDIDATES, len(model.slopes))) @ unit_rows(model.slopes)
+        mixes = rng.standard_exponential((CANDIDATES, len(model.slopes)))
+        if end is not None:
+            mixes[:, end] += 10
+        ascent = mixes @ unit_rows(model.slopes)
         ascent[((start <= 0) & (ascent > 0)) | ((start >= 1) & (ascent < 0))] = 0
         moved = rng.random((CANDIDATES, d)) < d ** -rng.random((CANDIDATES, 1))
         moved[np.arange(CANDIDATES), rng.integers(d, size=CANDIDATES)] = True
@@ -158,11 +165,11 @@ class Infill:
         if self.options.sigma is not None:
             size = self.options.sigma * d**0.5
         else:
-            size = STEP * model.radius
+            size = model.radius * (STEP if end is None else STEP ** rng.random())
         return steps * np.maximum(size, self.archive.cube.cells(origin)[model.axes])
 
     def _screen(
-        self, model: FrontModel, origin: Array, steps: Array, front: Array
+        self, model: FrontModel, origin: Array, steps: Array, front: Array, end: int | None
     ) -> tuple[Array, Array]:
         """The legal points that the steps lead to, and how far each should stick out."""
         start = origin[model.axes]
@@ -179,7 +186,7 @@ class Infill:
         points[:, model.axes] += steps
         points = self.archive.cube.snap(points)
         changes, constraints = model.predict(points[:, model.axes] - start)
-        scores = protrusion(changes, front)
+        scores = protrusion(changes, front) if end is None else -changes[:, end]
         if len(slopes):
             violations = np.maximum(constraints, 0).sum(axis=1)
             scores = np.where(violations > 0, scores.min() - violations, scores)
