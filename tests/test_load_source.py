@@ -119,6 +119,21 @@ def test_optunas_own_exports_transfer(form, tmp_path):
     assert target.best_value > -1.5
 
 
+@pytest.mark.parametrize("as_csv", [False, True])
+def test_exported_choices_may_be_none_or_mix_words_and_numbers(as_csv, tmp_path):
+    def objective(trial):
+        depth = trial.suggest_categorical("depth", [None, 3, 5, 10])
+        weight = trial.suggest_categorical("weight", ["balanced", None])
+        gamma = trial.suggest_categorical("gamma", ["scale", 0.01, 0.1, 1.0])
+        return (depth is not None) + (weight is not None) + (gamma != 0.1)
+
+    table = run(optuna.samplers.RandomSampler(0), objective, 80).trials_dataframe()
+    if as_csv:
+        table.to_csv(table := tmp_path / "export.csv")
+    sampler = MetaLearnTPESampler(source_studies=[load_source(table, direction="minimize")], seed=0)
+    assert run(sampler, objective, 1).best_params == {"depth": None, "weight": None, "gamma": 0.1}
+
+
 def test_a_storage_knows_its_direction_and_lists_its_studies(tmp_path):
     url = f"sqlite:///{tmp_path}/old runs.db"
     first = run(

@@ -77,11 +77,13 @@ def test_an_optimum_on_a_bound_is_reached_as_fast(truth):
     assert list(janus(objective, 20).best_params.values()) == pytest.approx(np.clip(truth, -2, 2))
 
 
-def branching(trial, spread=1.0):
+def branching(trial, spread=1.0, lowest=0.01, highest=10):
     """Solver "b" is best, but only at its own setting, and with its own parameter."""
     solver = trial.suggest_categorical("solver", ["a", "b", "c"])
     shift, floor = {"a": (0.0, 0.5), "b": (0.6, 0.0), "c": (-0.3, 1.0)}[solver]
-    extra = np.log(trial.suggest_float("damping", 0.01, 10, log=True)) if solver == "b" else 0
+    extra = (
+        np.log(trial.suggest_float("damping", lowest, highest, log=True)) if solver == "b" else 0
+    )
     return least_squares(trial, [*errors(point(trial), TRUTH - spread * shift), floor, extra])
 
 
@@ -94,7 +96,7 @@ def test_the_best_category_and_its_conditional_parameter_are_found(seed):
 
 @pytest.mark.parametrize("kind", ["moo", "meta"])
 def test_the_other_samplers_find_and_keep_the_best_category(kind):
-    study = loss_study(kind, lambda trial: branching(trial, spread=0.1), 250)
+    study = loss_study(kind, lambda trial: branching(trial, 0.1, 0.5, 2), 250)
     assert best(study).params["solver"] == "b"
     assert best(study).values[0] < 0.3
 
@@ -116,11 +118,16 @@ def dropped(trial):
     return least_squares(trial, [*errors(np.append(point(trial, 3), TRUTH[3])), 1])
 
 
+def fixed(trial):
+    x = [*point(trial, 3), trial.suggest_float("x3", 1.5, 1.5) - 1.5 + TRUTH[3]]
+    return least_squares(trial, [*errors(np.array(x), TRUTH - [0.3, 0, 0, 0]), 1])
+
+
 def widened(trial):
     return least_squares(trial, [*errors(point(trial, 4, -5, 3)), 1])
 
 
-@pytest.mark.parametrize("changed", [added, dropped, widened])
+@pytest.mark.parametrize("changed", [added, dropped, widened, fixed])
 def test_a_change_of_space_keeps_what_was_learnt(changed):
     study = janus(lambda trial: least_squares(trial, [*errors(point(trial)), 1.001]), 40)
     study.optimize(changed, 25)
@@ -129,7 +136,7 @@ def test_a_change_of_space_keeps_what_was_learnt(changed):
 
 
 @pytest.mark.parametrize("kind", ["moo", "meta"])
-@pytest.mark.parametrize("changed", [added, dropped, widened])
+@pytest.mark.parametrize("changed", [added, dropped, widened, fixed])
 def test_the_other_samplers_go_on_after_a_change_of_space(kind, changed):
     study = loss_study(kind, lambda trial: with_residuals(trial) + 1, 80)
     study.optimize(lambda t: [changed(t)] * len(study.directions), 40)

@@ -89,6 +89,17 @@ def test_a_source_with_another_space_transfers_on_the_overlap():
     assert report(study).sources[0].ignored == ["gone", "kind=retired"]
 
 
+def test_choices_in_one_source_do_not_spoil_the_range_in_another():
+    def objective(trial):
+        return (trial.suggest_float("gamma", 0, 1) - 0.8) ** 2
+
+    listed = run(
+        RANDOM(0), lambda t: float(t.suggest_categorical("gamma", ["auto", 0.5]) == 0.5), 10
+    )
+    study = warm([run(RANDOM(0), objective, 40), listed], objective, 3)
+    assert study.best_value < 0.01
+
+
 def test_conditional_parameters_transfer():
     def objective(trial):
         if trial.suggest_categorical("model", ["tree", "net"]) == "tree":

@@ -91,6 +91,35 @@ def test_a_parameter_on_a_bound_is_held_fixed():
     assert result.stderr == pytest.approx({"slope": expected, "level": math.inf}, rel=0.01)
 
 
+def test_trials_from_before_a_parameter_was_fixed_are_left_out():
+    def residuals(trial):
+        level = trial.suggest_float("level", *((-5, 5) if trial.number < 30 else (0, 0)))
+        return trial.suggest_float("slope", -5, 5) * TIMES + level - LINE
+
+    (slope,), covariance = curve_fit(lambda t, a: a * t, TIMES, LINE)
+    result = fit(residuals)
+    assert result.params == pytest.approx({"slope": slope})
+    assert result.stderr == pytest.approx({"slope": np.sqrt(covariance[0, 0])}, rel=0.01)
+
+
+def test_a_fine_grid_converges_as_closely_as_it_can():
+    def residuals(trial):
+        slope = trial.suggest_float("slope", -5.04, 5.96, step=0.1)
+        return slope * TIMES + trial.suggest_float("level", -5, 5) - LINE
+
+    assert fit(residuals).converged
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_idle_parameter_beside_a_product_is_not_confounded(seed):
+    def residuals(trial):
+        slope = trial.suggest_float("a", 0.1, 5) * trial.suggest_float("b", 0.1, 5)
+        return slope * TIMES + 0.5 - LINE + 0 * trial.suggest_float("idle", 0, 1)
+
+    flags = fit(residuals, sampler=JanusSampler(seed=seed)).flags
+    assert flags == {"idle": "no effect", "a": "confounded", "b": "confounded"}
+
+
 def test_a_category_is_held_fixed():
     result = fit(lambda t: line(t) + t.suggest_categorical("wobble", [0, 1]) * np.sin(5 * TIMES))
     assert result.flags == {"wobble": "discrete"}

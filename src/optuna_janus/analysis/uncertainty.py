@@ -29,7 +29,7 @@ SENTENCES = {
     CONFOUNDED: "Only a combination of these is determined: {}. Fix one of them.",
     ON_BOUND: "On a bound, so held fixed: {}. Widen the range unless the bound is physical.",
     DISCRETE: "Discrete, so held fixed: {}.",
-    TOO_FEW_TRIALS: "The trials near the best one do not measure {} well enough. Run more.",
+    TOO_FEW_TRIALS: "The trials near the best one do not vary {} enough. Run more.",
 }
 
 FLAT = 1e-3  # of the steepest direction
@@ -129,7 +129,7 @@ def estimate_uncertainty(study: Study) -> Uncertainty:
             result,
             NO_ESTIMATE,
             "The objective is not a weighted sum of the squared residuals, nor a function of "
-            "one. Record a penalty as further residuals.",
+            "one that rises with it. Check the direction; record a penalty as further residuals.",
         )
     fit = linearise(archive, near, weights)
     if fit is None:
@@ -140,14 +140,17 @@ def estimate_uncertainty(study: Study) -> Uncertainty:
     units = (cube.span * np.where(cube.log, raw, 1))[near.axes]  # per unit of the cube
     above, below = (raw - cube.low)[near.axes], (cube.high - raw)[near.axes]
     room_downhill = np.where(fit.residuals @ fit.jacobian > 0, above, below)
+    cells = cube.cells(archive.points[near.centre])[near.axes]
     held = (room_downhill <= 1e-6 * units) & fit.has_effect()
     _flag(result, free[held], ON_BOUND)
     if not held.all():
-        _estimate(result, fit.along(~held), free[~held], units[~held])
+        _estimate(result, fit.along(~held), free[~held], units[~held], cells[~held])
     return result
 
 
-def _estimate(result: Uncertainty, fit: Linearisation, names: Array, units: Array) -> None:
+def _estimate(
+    result: Uncertainty, fit: Linearisation, names: Array, units: Array, cells: Array
+) -> None:
     """Invert JᵀJ on the directions that stand out from J's own error."""
     singular, errors, directions = fit.spectrum()
     resolved = singular > np.maximum(3 * errors, 1e-12 * singular[0])
@@ -160,7 +163,8 @@ def _estimate(result: Uncertainty, fit: Linearisation, names: Array, units: Arra
     inverse, sigma = root.T @ root, float(lengths(fit.residuals)) / math.sqrt(spare)
     spreads = np.sqrt(inverse.diagonal())
     pull = root @ (fit.residuals @ fit.jacobian)  # the Gauss-Newton step, whitened
-    close, at_rounding = lengths(pull) <= LARGEST_STEP * sigma, lengths(pull @ root) < 1e-10
+    leeway = LARGEST_STEP * sigma + lengths(fit.jacobian.T) @ cells / 2  # a grid comes no closer
+    close, at_rounding = lengths(pull) <= leeway, lengths(pull @ root) < 1e-10
     result.converged = bool(resolved.any() and (close or at_rounding))
     if not result.converged and resolved.any():
         message = "The fit has not converged: run more trials, unless a constraint holds it back."
@@ -174,7 +178,8 @@ def _estimate(result: Uncertainty, fit: Linearisation, names: Array, units: Arra
         tilt = 3 * (singular[k] + errors[k]) * spreads + 1e-6 if flat else 0.1 * errors[k] * spreads
         involved = np.abs(directions[k]) >= np.minimum(tilt, np.abs(directions[k]).max())
         if flat:
-            _flag(result, names[involved & ~fit.has_effect()], NO_EFFECT)
+            idle = lengths(fit.jacobian.T) <= 10 * (singular + errors)[~resolved].max()
+            _flag(result, names[involved & (idle | (involved.sum() == 1))], NO_EFFECT)
         _flag(result, names[involved], CONFOUNDED if flat else TOO_FEW_TRIALS)
     doubtful = lengths(inverse @ fit.error.T) >= LARGEST_RELATIVE_ERROR * spreads
     _flag(result, names[doubtful], TOO_FEW_TRIALS)

@@ -76,7 +76,9 @@ class Infill:
         if self.options.share is not None:
             return self.options.share
         breeding, *own = self._rates()
-        return _share(max(own), breeding, SHARE_BOUNDS)
+        share = _share(max(own), breeding, SHARE_BOUNDS)
+        # Only NSGA-II can change a category.
+        return min(share, 0.5) if self.archive.cube.categorical.any() else share
 
     def _rates(self) -> list[float]:
         """The recent gain per trial of each of the ``ARMS``."""

@@ -14,7 +14,7 @@ from optuna_janus.models.arrays import Array
 from optuna_janus.models.note import Note
 from optuna_janus.study import private
 from optuna_janus.study.notes import NO_NOTE, UnreadableNoteError, read_note
-from optuna_janus.study.shape import Shape
+from optuna_janus.study.shape import Shape, names_of
 from optuna_janus.study.space import Space
 from optuna_janus.study.vectors import (
     COMPONENT_LOSSES,
@@ -157,7 +157,7 @@ class History:
             constraints=np.clip(constraints, -_HUGE, _HUGE) if constraints else np.empty(0),
             vector=record.vector,
             note=record.note,
-            outdated=bool(outdated) and frozenset(trial.distributions) in outdated,
+            outdated=bool(outdated) and names_of(trial) in outdated,
         )
 
     def remember(self, trial: FrozenTrial, params: dict[str, object]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial
 
-Names = frozenset[str]
+Names = frozenset[str | tuple[str, str]]
 MOST_RANGES = 3
 
 
@@ -21,8 +21,16 @@ def _covering(a: Any, b: Any) -> BaseDistribution:
     return a if (low, high) == (a.low, a.high) else type(a)(low, high, log=a.log, step=a.step)
 
 
+def names_of(trial: FrozenTrial) -> Names:
+    """A parameter that is fixed to one value counts as a different one for each value."""
+    return frozenset(
+        (name, repr(trial.params[name])) if distribution.single() else name
+        for name, distribution in trial.distributions.items()
+    )
+
+
 class Shape:
-    """Tells a conditional parameter from one that was added or dropped in mid-study.
+    """Tells a conditional parameter from one that was added, dropped or fixed in mid-study.
 
     Both change a trial's set of names. If the categories stayed the same, the objective is taken
     to have changed, and trials with the earlier set are outdated. If an outdated set turns up
@@ -37,6 +45,7 @@ class Shape:
         self._by_categories: dict[tuple[Any, ...], Names] = {}
         self._switches: list[str] | None = None
         self._conditional = False
+        self._names: Names = frozenset()
         self._previous: dict[str, BaseDistribution] | None = None
 
     def add(self, trial: FrozenTrial) -> bool:
@@ -47,7 +56,8 @@ class Shape:
                 for name, distribution in trial.distributions.items()
                 if isinstance(distribution, CategoricalDistribution)
             )
-        names = frozenset(trial.distributions)
+        names = self._names if trial.distributions == self._previous else names_of(trial)
+        self._names = names
         categories = tuple(repr(trial.params.get(name)) for name in self._switches)
         earlier = self._by_categories.get(categories, names)
         self._by_categories[categories] = names
@@ -67,7 +77,7 @@ class Shape:
     def _take(self, name: str, distribution: BaseDistribution) -> bool:
         """A range that keeps changing depends on other parameters, so it is only ever widened."""
         latest = self._latest.get(name)
-        if distribution == latest:
+        if distribution == latest or distribution.single():
             return False
         self._n_ranges[name] += 1
         if latest is not None and self._n_ranges[name] > MOST_RANGES:
@@ -77,4 +87,5 @@ class Shape:
 
     def distributions(self) -> dict[str, BaseDistribution]:
         """The latest distribution of each parameter that is still in use."""
-        return {n: self._latest[n] for names in self._seen - self.outdated for n in names}
+        in_use = (name for names in self._seen - self.outdated for name in names)
+        return {name: self._latest[name] for name in in_use if isinstance(name, str)}

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -77,8 +76,8 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _merge(distributions: Iterable[BaseDistribution]) -> BaseDistribution:
-    """A distribution that covers all. Choices that are all numbers become a range."""
+def _merge(distributions: list[BaseDistribution]) -> BaseDistribution:
+    """A distribution that covers all: a range, if there is one or all choices are numbers."""
     values: list[Any] = []
     log = False
     for distribution in distributions:
@@ -87,10 +86,11 @@ def _merge(distributions: Iterable[BaseDistribution]) -> BaseDistribution:
         else:
             values += [distribution.low, distribution.high]  # type: ignore[attr-defined]
             log |= distribution.log  # type: ignore[attr-defined]
-    if not all(map(_is_number, values)):
-        return CategoricalDistribution(sorted({label(value) for value in values}))
-    low, high = min(values), max(values)
     listed = all(isinstance(d, CategoricalDistribution) for d in distributions)
+    numbers = list(filter(_is_number, values))
+    if listed and len(numbers) < len(values):
+        return CategoricalDistribution(sorted({label(value) for value in values}))
+    low, high = min(numbers), max(numbers)
     return FloatDistribution(low, high, log=low > 0 and (log or (listed and high >= 8 * low)))
 
 

@@ -1,6 +1,7 @@
 """Turns a table of experiments into trials."""
 
 import csv
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from optuna.trial import FrozenTrial
 MAX_BYTES = 500_000_000
 MAX_ROWS = 100_000
 MAX_CHOICES = 100
+FEW_VALUES = 20
 PARAMETER_PREFIX = "params_"
 CONSTRAINT_PREFIX = "system_attrs_constraints:"
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "-")
@@ -119,6 +121,40 @@ def _range_of(numbers: pd.Series) -> BaseDistribution:
     return FloatDistribution(low, high, log=log)
 
 
+def _has_few_values(column: pd.Series) -> bool:
+    return column.nunique() <= min(FEW_VALUES, column.count() / 2)
+
+
+def _mixes_words_and_numbers(column: pd.Series) -> bool:
+    return bool(pd.to_numeric(column.dropna(), errors="coerce").isna().any())
+
+
+def _gaps_are_a_choice(table: pd.DataFrame, header: str) -> bool:
+    """Optuna exports the choice None, like an absent parameter, as an empty cell.
+
+    A parameter is absent when other parameters say so, or before or after some trial.
+    """
+    gaps = table[header].isna()
+    if gaps.is_monotonic_increasing or gaps.is_monotonic_decreasing:
+        return False
+    switches = [h for h in table.columns if h != header and _has_few_values(table[h])]
+    for keys in [[h] for h in switches] + list(itertools.combinations(switches[:20], 2)):
+        groups = gaps.groupby([table[h] for h in keys], dropna=False, sort=False)
+        if 2 * groups.ngroups <= len(table) and (groups.nunique() == 1).all():
+            return False
+    return True
+
+
+def _exported_choices(table: pd.DataFrame, header: str) -> pd.Series | None:
+    """An exported column that holds choices although it could pass for numbers, or has None."""
+    column = table[header]
+    if not _key(header).startswith(PARAMETER_PREFIX) or not _has_few_values(column):
+        return None
+    if _gaps_are_a_choice(table, header):
+        return column.astype(object).where(column.notna(), "None")
+    return column if _mixes_words_and_numbers(column) else None
+
+
 def _parameter(column: pd.Series, categorical: bool) -> tuple[BaseDistribution, dict[Any, Any]]:
     """The distribution, and the value in each row that has one."""
     numbers = None if categorical else _numbers(column, required=False)
@@ -161,10 +197,12 @@ def trials_of(
     results = pd.concat([_numbers(table[h], required=True) for h in value_columns], axis=1).dropna()
     table = table.loc[results.index].dropna(how="all", subset=list(names))
     listed = {_key(name) for name in categorical}
-    columns = {
-        name: _parameter(table[header], bool({_key(header), _key(name)} & listed))
-        for header, name in names.items()
-    }
+    columns = {}
+    for header, name in names.items():
+        choices = _exported_choices(table[list(names)], header)
+        named = bool({_key(header), _key(name)} & listed)
+        column = table[header] if choices is None else choices
+        columns[name] = _parameter(column, named or choices is not None)
     constraints = {
         header: _numbers(table[header], required=True)
         for header in table.columns
