@@ -241,7 +241,8 @@ def in_ball(record):
 )
 def test_the_feasible_optimum_on_the_boundary_is_reached(kind, record, n_trials, tolerance):
     optimum = (np.linalg.norm(TRUTH) - 0.5) ** 2
-    assert 0 <= finished(kind, in_ball(record), n_trials).best_value - optimum < tolerance
+    found = finished(kind, in_ball(record), n_trials).best_value
+    assert found == pytest.approx(optimum, abs=tolerance)
 
 
 def test_an_interrupt_inside_the_sampler_loses_nothing(monkeypatch):

@@ -22,7 +22,13 @@ from optuna_janus.search.task_prior import TaskPrior
 from optuna_janus.search.transfer import TransferOptions, TransferSearch
 from optuna_janus.study.history import History
 from optuna_janus.study.notes import SourceSummary, write_sources
-from optuna_janus.study.sources import bridge_between, points_in, read_source, shared_space
+from optuna_janus.study.sources import (
+    bridge_between,
+    points_in,
+    read_source,
+    shared_space,
+    unmatched,
+)
 from optuna_janus.study.space import Space
 
 MAX_SOURCES = 2000
@@ -82,43 +88,27 @@ class MetaLearnTPESampler(StorageBackedSampler):
         prior = TaskPrior([self._models[k] for k in sources], bridge, rng) if sources else None
         return TransferSearch(archive, prior, self._options)
 
-    def _summary(
-        self, source: int, bridge: Bridge, target: Space, n_objectives: int
-    ) -> SourceSummary:
+    def _summary(self, source: int, bridge: Bridge, n_objectives: int) -> SourceSummary:
         name = self._names[source]
         if source in self._defects:
             return SourceSummary(name, self._defects[source], [])
         model = self._models[source]
         present = ~np.isnan(model.points).all(axis=0)
-        ignored = [
-            self._space.names[axis] for axis in np.flatnonzero(present & (bridge.partner < 0))
-        ]
-        for axis, choices in bridge.choices.items():
-            if self._space.cube.categorical[axis]:
-                name_of_axis = self._space.names[axis]
-                used = self._space.cube.decode(model.points)[:, axis]
-                labels = self._space.distributions[name_of_axis]
-                ignored += [
-                    f"{name_of_axis}={labels.to_external_repr(c)}"
-                    for c in np.setdiff1d(used[~np.isnan(used)], choices)
-                ]
         skipped = ""
         if len(model.offsets) != n_objectives:
             skipped = f"has {len(model.offsets)} objectives, and this study has {n_objectives}"
         elif not (present & (bridge.partner >= 0)).any():
             skipped = "shares no parameter with this study"
-        return SourceSummary(name, skipped, ignored)
+        return SourceSummary(name, skipped, unmatched(self._space, bridge, model.points))
 
     def _current_search(self, study: Study, history: History) -> TransferSearch:
         if self._search is None or self._search.archive is not history.archive:
             space, n_objectives = history.space, len(study.directions)
             bridge = bridge_between(self._space, space)
-            summaries = [
-                self._summary(k, bridge, space, n_objectives) for k in range(len(self._names))
-            ]
+            summaries = [self._summary(k, bridge, n_objectives) for k in range(len(self._names))]
             write_sources(study, self._checksum, summaries)
             for k, summary in enumerate(summaries):
-                if summary.skipped:
+                if summary.skipped and history.n_complete:  # before that, the space may be partial
                     self._warn_once(
                         f"source {k}", f"Skipping source {summary.name!r}: it {summary.skipped}."
                     )
@@ -132,10 +122,8 @@ class MetaLearnTPESampler(StorageBackedSampler):
     ) -> Proposal:
         if not history.space.names:  # unknown so far: ``sample_independent`` opens
             opens = self._first_guess(study, trial) is not None
-            return Proposal(
-                np.empty(0),
-                Note(Origin.OPENING if opens else Origin.STARTUP, checksum=self._checksum),
-            )
+            origin = Origin.OPENING if opens else Origin.STARTUP
+            return Proposal(np.empty(0), Note(origin, checksum=self._checksum))
         proposal = self._current_search(study, history).propose(pending, self._trial_rng(trial))
         sources = tuple(self._in_use[position] for position in proposal.note.sources)
         return replace(
@@ -150,14 +138,11 @@ class MetaLearnTPESampler(StorageBackedSampler):
             return None
         with self._lock:
             if trial.number not in self._first_guesses:
-                space = self._space
-                search = self._search_in(
-                    Archive(space.cube, n_objectives), bridge_between(space, space), sources
-                )
-                earlier = Pending(np.empty((0, len(space.names))), unknown=trial.number)
-                self._first_guesses[trial.number] = search.propose(
-                    earlier, self._trial_rng(trial)
-                ).point
+                empty = Archive(self._space.cube, n_objectives)
+                search = self._search_in(empty, bridge_between(self._space, self._space), sources)
+                earlier = Pending(np.empty((0, len(self._space.names))), unknown=trial.number)
+                proposal = search.propose(earlier, self._trial_rng(trial))
+                self._first_guesses[trial.number] = proposal.point
             return self._first_guesses[trial.number]
 
     def sample_independent(

@@ -130,3 +130,16 @@ def bridge_between(source: Space, target: Space) -> Bridge:
             continue
         partner[axis] = match
     return Bridge(source.cube, target.cube, partner, choices)
+
+
+def unmatched(source: Space, bridge: Bridge, points: Array) -> list[str]:
+    """The parameters and the choices of these source points that the target lacks."""
+    raw, found = source.cube.decode(points), []
+    for axis, (name, distribution) in enumerate(source.distributions.items()):
+        used = raw[~np.isnan(raw[:, axis]), axis]
+        if bridge.partner[axis] < 0 and len(used):
+            found.append(name)
+        elif source.cube.categorical[axis] and axis in bridge.choices:
+            lacking = np.setdiff1d(used, bridge.choices[axis])
+            found += [f"{name}={distribution.to_external_repr(choice)}" for choice in lacking]
+    return found
