@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 from scipy.stats import norm
 
-from optuna_janus.models.arrays import Cholesky, reflect
+from optuna_janus.models.arrays import Cholesky, eigenpair, reflect
 from optuna_janus.models.cube import Cube
 from optuna_janus.models.embedding import Embedding
 from optuna_janus.models.failures import likely_to_fail, separating_wall
@@ -196,6 +196,15 @@ def test_kernel_regression_finds_the_parameter_that_matters():
     assert model.predict(np.full((1, 3), 0.4), features[:1])[0] == pytest.approx(
         np.sin(2.4), abs=0.02
     )
+
+
+def test_the_top_eigenpair_of_a_tight_cluster():
+    for seed in range(200):
+        basis = np.linalg.qr(np.random.default_rng(seed).standard_normal((30, 3)))[0]
+        projection = np.eye(30) - basis @ basis.T
+        value, vector = eigenpair(projection, 29)
+        assert value == pytest.approx(1)
+        assert projection @ vector == pytest.approx(vector)
 
 
 def test_reflection_folds_at_the_faces():

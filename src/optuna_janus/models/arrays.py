@@ -56,6 +56,17 @@ def reflect(points: Array) -> Array:
     return np.where(outside, 1 - np.abs(1 - points % 2), points)
 
 
+def eigenpair(matrix: Array, index: int) -> tuple[float, Array]:
+    """One eigenvalue of a symmetric matrix, by ascending position, and its vector."""
+    from scipy.linalg import eigh
+
+    values, vectors = eigh(matrix, subset_by_index=(index, index), check_finite=False)
+    if len(values):
+        return float(values[0]), vectors[:, 0]
+    values, vectors = np.linalg.eigh(matrix)  # LAPACK's bisection finds none in a tight cluster
+    return float(values[index]), vectors[:, index]
+
+
 class Cholesky:
     """Factor of a positive semi-definite matrix K = L Lᵀ, safe against rounding.
 

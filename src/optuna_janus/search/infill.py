@@ -15,15 +15,15 @@ from optuna_janus.search.options import FitOptions
 from optuna_janus.search.window import numeric_axes
 
 ARMS = (Origin.NSGA, Origin.INFILL, Origin.JUMP)
-CANDIDATES = 64
+CANDIDATES = 160
 CONTESTANTS = 32
 NEAREST_RIVALS = 60
 MEMORY = 0.97
 SHARE_BOUNDS = (0.25, 0.9)
 JUMP_BOUNDS = (0.1, 0.7)
-END_SHARE = 0.1
+END_SHARE = 0.06
 STEP = 0.2  # of the neighbourhood's radius; at an end, up to all of it
-TUNE_EVERY = 3
+TUNE_EVERY = 2
 
 
 @dataclass(frozen=True)

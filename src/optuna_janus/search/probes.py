@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from optuna_janus.models.archive import Archive, Pending
-from optuna_janus.models.arrays import Array, lengths, unit_rows
+from optuna_janus.models.arrays import Array, eigenpair, lengths, unit_rows
 from optuna_janus.models.note import Basis
 from optuna_janus.search.surrogate import Surrogate
 from optuna_janus.search.window import Window
@@ -68,16 +68,14 @@ class Opening:
 
 def least_covered(archive: Archive, window: Window, radius: float) -> tuple[float, Array]:
     """How well nearby trials measure their weakest direction (1 is one trial), and which it is."""
-    from scipy.linalg import eigh
-
     scale = np.maximum(radius, 1.5 * archive.cube.cells(window.origin)[window.axes])
     offsets = window.offsets / scale
     distances = np.maximum(lengths(offsets), 1)[:, None]
     weighted = offsets / distances / np.maximum(distances / NEARBY, 1) ** 2
     gram = weighted.T @ weighted
     gram.flat[:: len(gram) + 1] += scale > radius  # an integer cannot be probed so closely
-    size, direction = eigh(gram, subset_by_index=(0, 0), check_finite=False)
-    return float(np.sqrt(abs(size[0]))), direction[:, 0]
+    size, direction = eigenpair(gram, 0)
+    return abs(size) ** 0.5, direction
 
 
 def covering_probe(
@@ -104,18 +102,14 @@ def doubt_probe(
     One number per trial cannot tell slope from curvature, however well the trials are spread.
     Steps alone would shrink along the directions that are already known.
     """
-    from scipy.linalg import eigh
-
     window, model = surrogate.window, surrogate.model
     movable = archive.cube.cells(window.origin)[window.axes] < radius
-    last = len(movable) - 1
-    variance, direction = eigh(
-        model.slope_covariance() * movable * movable[:, None], subset_by_index=(last, last)
-    )
-    hidden = surrogate.unit * model.amplitudes()[0] * np.sqrt(abs(variance[0])) * radius
+    covariance = model.slope_covariance() * movable * movable[:, None]
+    variance, direction = eigenpair(covariance, len(movable) - 1)
+    hidden = surrogate.unit * model.amplitudes()[0] * np.sqrt(abs(variance)) * radius
     if CREDIBLE_SHARE * hidden <= expected:
         return None
-    return _probe(archive, surrogate, direction[:, 0], 0.6 * radius)
+    return _probe(archive, surrogate, direction, 0.6 * radius)
 
 
 def _probe(archive: Archive, surrogate: Surrogate, direction: Array, length: float) -> Array | None:
