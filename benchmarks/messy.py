@@ -33,13 +33,14 @@ def main(bench):
     rows, panels = [], {}
     for name in PROBLEMS:
         ours, best = medians[OURS, name], min(results[s, name].min() for s in (OURS, *PEERS))
-        gain, peer = min((speed_up(ours, medians[peer, name]), peer) for peer in PEERS)
-        close = ours <= best + 0.001 * (best or 1e-3)
+        feasible = [peer for peer in PEERS if np.isfinite(medians[peer, name][-1])]
+        gain, peer = min((speed_up(ours, medians[peer, name]), peer) for peer in feasible)
+        close = ours <= best + 0.001 * max(best, 1e-3)
         needed = np.argmax(close) + 1 if close[-1] else f"over {BUDGET}"
         rows.append([name, gain, peer, ours[-1], medians[peer, name][-1], needed])
         panels[name] = {
             s: (np.arange(BUDGET) + 1, medians[s, name] - best + 1e-6) for s in (OURS, *PEERS)
         }
     header = ["problem", "speed-up", "better peer", "our value", "its value"]
-    bench.table(f"{BUDGET} trials", [*header, "our trials to 0.1% of the best"], rows)
+    bench.table(f"{BUDGET} trials", [*header, "our trials to within 0.1% or 1e-6"], rows)
     bench.plot(panels, "trials", "gap to the best value", yscale="log")

@@ -57,13 +57,11 @@ def reflect(points: Array) -> Array:
 
 
 def eigenpair(matrix: Array, index: int) -> tuple[float, Array]:
-    """One eigenvalue of a symmetric matrix, by ascending position, and its vector."""
-    from scipy.linalg import eigh
+    """One eigenvalue of a symmetric matrix, by ascending position, and its vector.
 
-    values, vectors = eigh(matrix, subset_by_index=(index, index), check_finite=False)
-    if len(values):
-        return float(values[0]), vectors[:, 0]
-    values, vectors = np.linalg.eigh(matrix)  # LAPACK's bisection finds none in a tight cluster
+    SciPy's solver for a subset is faster, but on a tight cluster it finds nothing, or crashes.
+    """
+    values, vectors = np.linalg.eigh(matrix)
     return float(values[index]), vectors[:, index]
 
 
