@@ -13,10 +13,21 @@ PEERS = ("CmaEsSampler", "lq-CMA-ES")
 FLOOR = 1e-8
 
 
+def bbob(number, d, instance):
+    """The function and its least value. COCO's own code overruns a buffer beyond d = 40."""
+    if d <= 40:
+        function = cocoex.BareProblem("bbob", number, d, instance)
+        return function, function.best_value()
+    import ioh
+
+    function = ioh.get_problem(number, instance, d)
+    return function, function.optimum.y
+
+
 def log_errors(solver, problem, instance):
     number, d, budget = problem
-    function = cocoex.BareProblem("bbob", number, d, instance)
-    best, errors, box = function.best_value(), [], (np.full(d, -5.0), np.full(d, 5.0))
+    function, best = bbob(number, d, instance)
+    errors, box = [], (np.full(d, -5.0), np.full(d, 5.0))
 
     def evaluate(x):
         value = function(x)

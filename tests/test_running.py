@@ -170,6 +170,18 @@ def test_pickled_copies_never_repeat_a_point(kind):
 
 
 @every_sampler
+@pytest.mark.parametrize("n_before", [1, 2, 12, 30])
+def test_a_slow_process_does_not_repeat_what_a_faster_one_proposes(kind, n_before):
+    storage = optuna.storages.InMemoryStorage()
+    study = finished(kind, n_trials=n_before, storage=storage, study_name="shared")
+    other = optuna.load_study(study_name="shared", storage=storage, sampler=make_sampler(kind))
+    slow = other.ask()
+    proposed = slow.relative_params  # proposed, but no parameter is stored yet
+    study.optimize(objective_for(kind), 15)
+    assert proposed not in params(study)
+
+
+@every_sampler
 @pytest.mark.parametrize("suggested", [True, False])
 def test_nothing_waits_on_a_dead_trial(kind, suggested):
     study = finished(kind, n_trials=3)

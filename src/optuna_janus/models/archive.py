@@ -23,11 +23,16 @@ class Vector(NamedTuple):
 
 @dataclass(frozen=True)
 class Pending:
-    """Other running trials: the points that are known, and how many earlier ones are not yet."""
+    """Other running trials: the points that are known, and how many earlier ones are not yet.
+
+    ``racing`` says that some trial's point is not stored yet. Of two processes that propose at
+    once, at least one sees the other's point or this flag.
+    """
 
     points: Array
     unknown: int = 0
     notes: list[Note] = field(default_factory=list)
+    racing: bool = False
 
     def __len__(self) -> int:
         return len(self.points) + self.unknown

@@ -59,7 +59,7 @@ def reflect(points: Array) -> Array:
 def eigenpair(matrix: Array, index: int) -> tuple[float, Array]:
     """One eigenvalue of a symmetric matrix, by ascending position, and its vector.
 
-    SciPy's solver for a subset is faster, but on a tight cluster it finds nothing, or crashes.
+    SciPy's solver for a subset is faster, but on a tight cluster it finds nothing.
     """
     values, vectors = np.linalg.eigh(matrix)
     return float(values[index]), vectors[:, index]

@@ -14,7 +14,7 @@ from optuna_janus.models.note import Note, Origin, Proposal
 from optuna_janus.samplers import checks
 from optuna_janus.samplers.base import LOG_EVERY, StorageBackedSampler, logger
 from optuna_janus.search.infill import Infill, InfillOptions
-from optuna_janus.search.novelty import nearest_new, risky
+from optuna_janus.search.novelty import nearest_new, nudged, risky
 from optuna_janus.search.options import SURROGATES, FitOptions
 from optuna_janus.study import private
 from optuna_janus.study.history import History
@@ -177,6 +177,8 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
                 archive.is_new_raw(raw, pending)
                 and not risky(archive, point[None], len(archive))[0]
             ):
+                if pending.racing:
+                    return Proposal(nudged(point, archive, 1e-9, rng), Note(Origin.NSGA))
                 return Proposal(point, Note(Origin.NSGA), raw)
         return Proposal(nearest_new(point, archive, pending, rng), Note(Origin.NSGA))
 

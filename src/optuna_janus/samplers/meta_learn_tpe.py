@@ -140,7 +140,8 @@ class MetaLearnTPESampler(StorageBackedSampler):
             if trial.number not in self._first_guesses:
                 empty = Archive(self._space.cube, n_objectives)
                 search = self._search_in(empty, bridge_between(self._space, self._space), sources)
-                earlier = Pending(np.empty((0, len(self._space.names))), unknown=trial.number)
+                nowhere = np.empty((0, len(self._space.names)))
+                earlier = Pending(nowhere, unknown=trial.number, racing=trial.number > 0)
                 proposal = search.propose(earlier, self._trial_rng(trial))
                 self._first_guesses[trial.number] = proposal.point
             return self._first_guesses[trial.number]

@@ -130,7 +130,7 @@ class Descent:
         running = {note.axis - 1 for note in pending.notes if note.turn == turn}
         open_axes = self._opening.open_axes(axes, running)[pending.unknown :]
         if open_axes and not self._steps_first(len(open_axes)):
-            length = self._region.radius * (rng.uniform(0.9, 1) if len(pending) else 1)
+            length = self._region.radius
             point = self._opening.probe(self.centre, axes, open_axes[0], length, pending)
             return Proposal(point, Note(Origin.PROBE, axis=open_axes[0] + 1))
         surrogate = self._surrogate()
@@ -224,7 +224,7 @@ class Descent:
             return probes.scattered(archive, point, axes, share * length, rng)
 
         if not pending.unknown and (others > 0.1 * length).all():
-            return Proposal(near(lead.point, 1e-6), lead.note)  # in case of a race after all
+            return lead
         rank = pending.unknown + int((others < 3 * length).sum())
         point, radius = lead.point, lead.note.radius
         if rank <= 2:

@@ -11,7 +11,7 @@ from optuna_janus.models.note import Note, Origin, Proposal
 from optuna_janus.search.cma_adapter import default_popsize
 from optuna_janus.search.descent import Descent
 from optuna_janus.search.host import Birth, Host
-from optuna_janus.search.novelty import nearest_new, random_point, risky
+from optuna_janus.search.novelty import nearest_new, nudged, random_point, risky
 from optuna_janus.search.options import JanusOptions, shared_rng
 from optuna_janus.search.progress import Patience
 from optuna_janus.search.sweep import Sweep
@@ -58,13 +58,15 @@ class JanusSearch:
         point = np.where(np.isnan(proposal.point), self._filler, proposal.point)
         if np.isnan(point).any():
             point = np.where(np.isnan(point), self.archive.cube.uniform(1, rng)[0], point)
+        if pending.racing and proposal.note.origin in (Origin.PROBE, Origin.STEP, Origin.NEIGHBOUR):
+            point = nudged(point, self.archive, 1e-6 * (proposal.note.radius or 0.1), rng)
         note = dataclasses.replace(proposal.note, turn=self._turn)
         return Proposal(nearest_new(point, self.archive, pending, rng), note)
 
     def _first_guess(self, pending: Pending) -> Proposal | None:
         """The best trial from before the parameters changed; or, early on, the middle."""
         archive = self.archive
-        if self._best is None or pending.unknown:
+        if self._best is None or pending.racing:
             return None
         if self._heirloom is not None:
             point = archive.points[self._heirloom]
@@ -230,7 +232,7 @@ class JanusSearch:
         if descent.centre is not None or len(descent.rows) >= RESTART_ATTEMPTS:
             return None
         cube, point = self.archive.cube, self._middle()
-        if len(pending) or cube.has_discrete or not self.archive.is_new(point):
+        if pending.notes or cube.has_discrete or not self.archive.is_new(point):
             points = rng.random((20, cube.dimension))
             inset = RESTART_MARGIN + (1 - 2 * RESTART_MARGIN) * points
             points = cube.snap(np.where(cube.discrete, points, inset))

@@ -36,6 +36,12 @@ def nearest_new(
     return next((other for other in everything if archive.is_new(other, pending)), point)
 
 
+def nudged(point: Array, archive: Archive, size: float, rng: np.random.Generator) -> Array:
+    """Moved by the trial's own stream, so that a racing process cannot propose the same."""
+    movable = ~archive.cube.discrete & (point > 0) & (point < 1)
+    return reflect(point + movable * size * rng.uniform(-1, 1, len(point)))
+
+
 def random_point(archive: Archive, pending: Pending, rng: np.random.Generator) -> Array:
     points = archive.cube.uniform(20, rng)
     return nearest_new(points[risky(archive, points, len(archive)).argmin()], archive, pending, rng)

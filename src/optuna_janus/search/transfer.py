@@ -12,7 +12,7 @@ from optuna_janus.models.note import Note, Origin, Proposal
 from optuna_janus.models.parzen import Parzen, n_promising, perturb
 from optuna_janus.search.acquisition import Acquisition, Evidence
 from optuna_janus.search.conditions import Conditions
-from optuna_janus.search.novelty import nearest_new, random_point, risky
+from optuna_janus.search.novelty import nearest_new, nudged, random_point, risky
 from optuna_janus.search.task_prior import TaskPrior
 
 PORTFOLIO = 5
@@ -106,6 +106,8 @@ class TransferSearch:
         point = next((c for c in candidates if archive.is_new(c, pending)), None)
         if point is None:
             point = nearest_new(candidates[0], archive, pending, rng)
+        if pending.racing:
+            point = nudged(point, archive, 1e-6, rng)
         return Proposal(point, self._note(origin, evidence))
 
     def _phase(self, evidence: Evidence, position: int) -> Origin:
@@ -154,7 +156,7 @@ class TransferSearch:
             order = smallest(np.where(available, losses, np.inf), 100)
             best = np.minimum(best, at_pool[order[0]])
             available &= (pool != pool[order[0]]).any(axis=1)
-        return perturb(self.archive.cube, pool[order], 1e-6, rng) if len(pending) else pool[order]
+        return pool[order]
 
     def _untried_choice(
         self, evidence: Evidence, pending: Pending, rng: np.random.Generator

@@ -181,4 +181,5 @@ class History:
                 points.append(point)
             elif self._last_finished < number < trial.number:  # an older one may be dead
                 unknown += 1
-        return Pending(np.reshape(points, (len(points), len(self.space.names))), unknown, notes)
+        known = np.reshape(points, (len(points), len(self.space.names)))
+        return Pending(known, unknown, notes, racing=len(points) < len(notes))
