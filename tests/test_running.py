@@ -170,7 +170,7 @@ def test_pickled_copies_never_repeat_a_point(kind):
 
 
 @every_sampler
-@pytest.mark.parametrize("n_before", [1, 2, 12, 30])
+@pytest.mark.parametrize("n_before", [1, 2, 12, 16, 30])
 def test_a_slow_process_does_not_repeat_what_a_faster_one_proposes(kind, n_before):
     storage = optuna.storages.InMemoryStorage()
     study = finished(kind, n_trials=n_before, storage=storage, study_name="shared")

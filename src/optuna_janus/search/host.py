@@ -94,7 +94,7 @@ class Host:
             slot = slots[pending.unknown]
             origin, member = generation.origins[slot], generation.members[slot]
         if pending.racing:  # another process may be about to take the same member
-            member = member + 0.1 * near * rng.uniform(-1, 1, d) / math.sqrt(d)
+            member = member + max(0.1 * near, 1e-13) * rng.uniform(-1, 1, d) / math.sqrt(d)
         note = Note(origin, self._basis, era=self.birth.era, generation=self._age)
         return Proposal(self.archive.cube.snap(self._whole(member)), note)
 

@@ -59,7 +59,7 @@ class JanusSearch:
         if np.isnan(point).any():
             point = np.where(np.isnan(point), self.archive.cube.uniform(1, rng)[0], point)
         if pending.racing and proposal.note.origin in (Origin.PROBE, Origin.STEP, Origin.NEIGHBOUR):
-            point = nudged(point, self.archive, 1e-6 * (proposal.note.radius or 0.1), rng)
+            point = nudged(point, self.archive, 1e-6 * max(proposal.note.radius, 1e-5), rng)
         note = dataclasses.replace(proposal.note, turn=self._turn)
         return Proposal(nearest_new(point, self.archive, pending, rng), note)
 
