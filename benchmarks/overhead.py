@@ -46,6 +46,8 @@ def sampler_factory(solver, d):
 def costs(solver, case, _):
     """Milliseconds per trial overall, in the 2nd fifth and the last tenth; resuming; note bytes."""
     d, n_trials, in_sqlite = case
+    if solver == CMA and d >= 1000:  # its first trials already take most of a second each
+        n_trials = 20
     factory, objective = sampler_factory(solver, d), make_objective(solver, d)
     directions = ["minimize"] * (2 if solver in (NSGA, MOO) else 1)
     optuna.create_study(sampler=factory(), directions=directions).optimize(
