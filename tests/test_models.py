@@ -10,24 +10,24 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 from scipy.stats import norm
 
-from optuna_janus.models.arrays import Cholesky, eigenpair, reflect
-from optuna_janus.models.cube import Cube
+from optuna_janus.data.arrays import Cholesky, eigenpair, reflect
+from optuna_janus.data.cube import Cube
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.failures import likely_to_fail, separating_wall
+from optuna_janus.models.failures import failure_risk, separating_wall
 from optuna_janus.models.improvement import log_expected_improvement, reach
-from optuna_janus.models.kernel_regression import KernelRegression, fit_settings
-from optuna_janus.models.link import explaining_norm, fit_weights
+from optuna_janus.models.gp import GaussianProcess, fit_settings
+from optuna_janus.models.inference import explaining_norm, fit_weights
 from optuna_janus.models.metric import Metric
-from optuna_janus.models.pareto import Front, protrusion
-from optuna_janus.models.parzen import overlap
+from optuna_janus.data.front import Front, protrusion
+from optuna_janus.search.transfer.prior import overlap
 from optuna_janus.models.quadratic import VALUE_CURVATURE, Design, Quadratic, Smoothing
 from optuna_janus.models.signs import misfit_matrix, smoothest_signs
 from optuna_janus.models.trust_region import (
     bounded_step,
-    least_squares_spectrum,
-    quadratic_spectrum,
+    LeastSquares,
+    QuadraticForm,
 )
-from optuna_janus.search.cma_adapter import Cma
+from optuna_janus.search.cma.pycma import Cma
 
 seeds = st.integers(0, 10**6)
 EXACT = Smoothing(bend=5, roughness=0)
@@ -73,7 +73,7 @@ def test_likelihood_finds_noise_only_where_there_is_some():
 def test_step_inside_the_ball_is_the_least_squares_solution(seed):
     rng = np.random.default_rng(seed)
     jacobian, r = rng.standard_normal((8, 3)), 1e-3 * rng.standard_normal(8)
-    step = bounded_step(least_squares_spectrum(jacobian, r), *UNBOUNDED)
+    step = bounded_step(LeastSquares(jacobian, r), *UNBOUNDED)
     np.testing.assert_allclose(step, np.linalg.lstsq(jacobian, -r, rcond=None)[0], atol=1e-12)
 
 
@@ -82,7 +82,7 @@ def test_damped_step_has_the_levenberg_marquardt_form():
     jacobian, r = rng.standard_normal((8, 3)), 0.1 * rng.standard_normal(8)
     normal = jacobian.T @ jacobian
     expected = -np.linalg.solve(normal + 2 * np.trace(normal) / 3 * np.eye(3), jacobian.T @ r)
-    step = bounded_step(least_squares_spectrum(jacobian, r), *UNBOUNDED, damping=2)
+    step = bounded_step(LeastSquares(jacobian, r), *UNBOUNDED, damping=2)
     np.testing.assert_allclose(step, expected)
 
 
@@ -90,7 +90,7 @@ def test_damped_step_has_the_levenberg_marquardt_form():
 def test_step_on_the_ball_satisfies_the_optimality_condition(seed):
     rng = np.random.default_rng(seed)
     gradient, hessian = rng.standard_normal(3), np.diag([-1.0, 0.5, 2.0])
-    step = bounded_step(quadratic_spectrum(gradient, hessian), *UNBOUNDED)
+    step = bounded_step(QuadraticForm(gradient, hessian), *UNBOUNDED)
     multipliers = -(gradient + hessian @ step) / step
     assert np.linalg.norm(step) == pytest.approx(1, abs=0.021)
     assert multipliers == pytest.approx(np.full(3, multipliers[0]), rel=1e-6)
@@ -103,7 +103,7 @@ def test_step_against_a_bound_matches_scipy():
     expected = lsq_linear(jacobian, -r, (low, high), method="bvls").x
     assert expected[0] == 0.1
     np.testing.assert_allclose(
-        bounded_step(least_squares_spectrum(jacobian, r), low, high), expected
+        bounded_step(LeastSquares(jacobian, r), low, high), expected
     )
 
 
@@ -157,8 +157,8 @@ def test_failures_are_outvoted_or_walled_off():
     normal, height = separating_wall(points, failed)
     assert normal[1] > 0.98
     assert (points[~failed] @ normal <= height).all()
-    assert likely_to_fail(points, failed, np.array([[0, 0.9, 0], [0, -0.5, 0]])).tolist() == [1, 0]
-    assert not likely_to_fail(points, np.arange(80) == 3, points[3:4])[0]
+    assert failure_risk(points, failed, np.array([[0, 0.9, 0], [0, -0.5, 0]])).tolist() == [1, 0]
+    assert not failure_risk(points, np.arange(80) == 3, points[3:4])[0]
 
 
 @given(seeds, st.integers(1, 6))
@@ -187,12 +187,12 @@ def test_expected_improvement_and_overlap_have_their_closed_forms():
     assert overlap(np.array([0.5, 0.5, 0]), np.array([0, 0.5, 0.5])) == pytest.approx(1 / 3)
 
 
-def test_kernel_regression_finds_the_parameter_that_matters():
+def test_gp_finds_the_parameter_that_matters():
     inputs, embedding = np.random.default_rng(0).random((60, 3)), Embedding(unit_cube(3))
     z, features = np.sin(6 * inputs[:, 1]), np.empty((60, 0))
     settings = fit_settings(embedding, inputs, z, features, 30)
     assert settings[1] > max(settings[0], settings[2]) + 3
-    model = KernelRegression(embedding, inputs, z, features, settings)
+    model = GaussianProcess(embedding, inputs, z, features, settings)
     assert model.predict(np.full((1, 3), 0.4), features[:1])[0] == pytest.approx(
         np.sin(2.4), abs=0.02
     )

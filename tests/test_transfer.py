@@ -5,7 +5,7 @@ import optuna
 import pytest
 
 from optuna_janus import MetaLearnTPESampler, report
-from optuna_janus.samplers import meta_learn_tpe
+from optuna_janus.samplers import warm_start
 from tests.problems import TRUTH, errors, origins, params, point, run, source, trials, value_only
 
 RANDOM = optuna.samplers.RandomSampler
@@ -140,8 +140,8 @@ def test_three_related_sources_among_200_get_the_weight_and_each_is_fitted_once(
 
     huge = run(RANDOM(1), lambda t: float(np.sum(errors(point(t)) ** 2)), 10_000, study_name="huge")
     sources = [*map(unrelated, range(197)), source(0.1), source(-0.1), huge]
-    fits, fit_source = [], meta_learn_tpe.fit_source
-    monkeypatch.setattr(meta_learn_tpe, "fit_source", lambda *a: fits.append(a) or fit_source(*a))
+    fits, fit_source = [], warm_start.fit_source
+    monkeypatch.setattr(warm_start, "fit_source", lambda *a: fits.append(a) or fit_source(*a))
     ranked = sorted(report(warm(sources, n_trials=40)).sources, key=lambda s: -s.weight)
     assert {s.name for s in ranked[:3]} == {"shifted by 0.1", "shifted by -0.1", "huge"}
     assert len(fits) == 200

@@ -7,8 +7,8 @@ from optuna.study import StudyDirection
 from optuna_janus.analysis.jacobian import Neighbourhood, linearise
 from optuna_janus.analysis.progress import follow_front, source_weights
 from optuna_janus.analysis.text import show
-from optuna_janus.models.arrays import TINY, Array, lengths, smallest
-from optuna_janus.models.note import Origin
+from optuna_janus.data.arrays import TINY, Array, lengths, smallest
+from optuna_janus.data.note import Origin
 from optuna_janus.study.history import History
 
 try:
@@ -25,9 +25,9 @@ MOST_CELLS = 40
 COLOURS = {
     Origin.OTHER: "tab:gray", Origin.X0: "black", Origin.STARTUP: "tab:brown",
     Origin.RESTART: "tab:pink", Origin.PROBE: "tab:cyan", Origin.STEP: "tab:red",
-    Origin.NEIGHBOUR: "tab:olive", Origin.HOST: "tab:blue", Origin.CMIX: "tab:green",
+    Origin.NEIGHBOUR: "tab:olive", Origin.CMA: "tab:blue", Origin.CMIX: "tab:green",
     Origin.ELITE: "tab:orange", Origin.NSGA: "tab:blue", Origin.INFILL: "tab:red",
-    Origin.JUMP: "tab:green",
+    Origin.JUMP: "tab:green", Origin.CHECK: "tab:purple",
     Origin.OPENING: "tab:orange", Origin.TRANSFER: "tab:red", Origin.TPE: "tab:blue",
 }  # fmt: skip
 
@@ -44,7 +44,7 @@ def _literal(name: str) -> str:
 def _finished(study: Study) -> tuple[History, Array, Array]:
     """The history, its rows that have values, and those values in the user's directions."""
     history = History.of(study)
-    rows = np.flatnonzero(~history.archive.failed[: len(history.archive)])
+    rows = np.flatnonzero(history.archive.complete[: len(history.archive)])
     if not len(rows):
         raise ValueError("The study has no complete trial with finite values.")
     signs = [-1 if d == StudyDirection.MAXIMIZE else 1 for d in study.directions]
@@ -52,10 +52,10 @@ def _finished(study: Study) -> tuple[History, Array, Array]:
 
 
 def _scatter_by_origin(ax: Axes, history: History, rows: Array, x: Array, y: Array) -> None:
-    origins = np.array([history.records[row].note.origin.value for row in rows])
-    for origin, colour in COLOURS.items():
-        if (own := origins == origin.value).any():
-            ax.scatter(x[own], y[own], s=14, color=colour, label=f"{origin.value} ({own.sum()})")
+    origins = np.array([history.archive.notes[row].origin for row in rows])
+    for origin, colour in (dict.fromkeys(origins, "tab:gray") | COLOURS).items():
+        if (own := origins == origin).any():
+            ax.scatter(x[own], y[own], s=14, color=colour, label=f"{origin} ({own.sum()})")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from optuna_janus.models.note import Basis, Origin
+from optuna_janus.data.note import Basis, Origin
 from optuna_janus.study.history import History
 
 _MODEL_ORIGINS = (Origin.STEP, Origin.ELITE, Origin.CMIX)
@@ -12,7 +12,18 @@ _MODEL_ORIGINS = (Origin.STEP, Origin.ELITE, Origin.CMIX)
 def diagnose(history: History) -> Iterator[str]:
     archive = history.archive
     origins = Counter(record.note.origin for record in history.records)
-    yield from history.warnings.values()
+    yield from history.reader.warnings.values()
+    if (edit := history.regime.edit).start:
+        yield (
+            f"The objective changed: {edit.cause}. The search, the best trial and the standard "
+            f"errors rest on the trials from {edit.start} on; study.best_trial still covers all."
+        )
+    penalised = [r.trial for r in history.regime.records if history.reader.is_penalty(r)]
+    if penalised:
+        yield (
+            f"{len(penalised)} trials returned a constant such as {penalised[0].values}, which "
+            "was taken for a penalty, so they count as failed."
+        )
     if not history.records:
         yield "No trial has finished yet."
     elif archive.n_failed == len(archive):
@@ -25,7 +36,8 @@ def diagnose(history: History) -> Iterator[str]:
     elif origins[Origin.NSGA] or origins[Origin.INFILL]:
         if not origins[Origin.INFILL]:
             yield (
-                "No infill trial was proposed. Run more trials than cmix_start_trial, with "
+                "No infill trial was proposed. Run more trials than cmix_start_trial (20 by "
+                "default), with "
                 "cmix_prob above 0 and at least one numeric parameter."
             )
     elif any(r.note.checksum and r.note.origin != Origin.X0 for r in history.records):
@@ -39,14 +51,14 @@ def diagnose(history: History) -> Iterator[str]:
         yield "No trial is feasible; the one shown violates the constraints least."
 
 
-def _of_transfer(origins: Counter[Origin]) -> Iterator[str]:
+def _of_transfer(origins: Counter[str]) -> Iterator[str]:
     if origins[Origin.TPE] and not origins[Origin.TRANSFER]:
         yield "No source was usable, so the sampler learnt from this study alone."
     elif not origins[Origin.TRANSFER]:
         yield "The study has not left its opening. Run more trials than n_startup_trials."
 
 
-def _of_janus(history: History, origins: Counter[Origin]) -> Iterator[str]:
+def _of_janus(history: History, origins: Counter[str]) -> Iterator[str]:
     dimension = len(history.space.cube.numeric)
     models = Counter(record.note.basis for record in history.records if record.note.basis)
     if not dimension:

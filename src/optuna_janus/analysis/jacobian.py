@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_janus.models.archive import NO_VECTOR, Archive
-from optuna_janus.models.arrays import TINY, Array, Cholesky, lengths, smallest
+from optuna_janus.data.archive import NO_VECTOR, Archive
+from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, smallest
 from optuna_janus.models.quadratic import RESIDUAL_CURVATURE, Design, Quadratic, Smoothing
 from optuna_janus.models.signs import misfit_matrix, smoothest_signs
 
@@ -78,8 +78,7 @@ def _linearise(
     s = archive.components(rows) * np.sqrt(weights)
     scale = float(np.abs(s[0]).max()) or float(np.abs(s).max()) or 1.0
     s = np.clip(s, -1e60 * scale, 1e60 * scale) / scale
-    design = Design(offsets, RESIDUAL_CURVATURE)
-    design.distrust_outliers(s[1:] - s[0])
+    design = Design(offsets, RESIDUAL_CURVATURE, changes=s[1:] - s[0])
     smoothing, factor = _most_likely(design, s[1:] - s[0], Smoothing())
     if not archive.is_signed(int(rows[0])):
         for size in range(2, len(rows) + 1, 1 + len(rows) // 50):  # outwards, where signs change

@@ -3,9 +3,9 @@
 import numpy as np
 from optuna import Study
 
-from optuna_janus.models.archive import Archive
-from optuna_janus.models.arrays import Array
-from optuna_janus.models.pareto import Front
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.arrays import Array
+from optuna_janus.data.front import Front
 from optuna_janus.study.history import History
 from optuna_janus.study.notes import SourceSummary, read_sources
 
@@ -17,7 +17,7 @@ def follow_front(archive: Archive) -> tuple[Front, Array]:
     """
     front = Front(archive.values.shape[1])
     joined = [
-        not archive.failed[row] and front.add(row, archive.values[row], archive.violation[row])
+        archive.complete[row] and front.add(row, archive.values[row], archive.violation[row])
         for row in range(len(archive))
     ]
     return front, np.array(joined, bool)

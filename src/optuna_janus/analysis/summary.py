@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
+from optuna.trial import TrialState
 
 from optuna_janus.analysis.diagnosis import diagnose
 from optuna_janus.analysis.progress import follow_front, source_weights
-from optuna_janus.analysis.text import Printable, aligned, show
-from optuna_janus.models.archive import NO_VECTOR, Archive
-from optuna_janus.models.arrays import TINY, smallest
-from optuna_janus.models.note import Origin
+from optuna_janus.analysis.text import Printable, aligned, json_types, show
+from optuna_janus.data.archive import NO_VECTOR, Archive
+from optuna_janus.data.arrays import TINY, smallest
+from optuna_janus.data.note import Origin
 from optuna_janus.study import private
 from optuna_janus.study.history import History
 from optuna_janus.study.vectors import COMPONENT_LOSSES
@@ -24,11 +25,12 @@ MEANINGS = {
     Origin.OTHER: "enqueued, added, or from another sampler",
     Origin.X0: "your starting point",
     Origin.STARTUP: "random, or the middle of the space",
+    Origin.CHECK: "repeats a trial, in case the objective changed",
     Origin.RESTART: "a new place after convergence",
     Origin.PROBE: "measures a slope",
     Origin.STEP: "trust-region step on the model",
     Origin.NEIGHBOUR: "another category or integer",
-    Origin.HOST: "drawn by CMA-ES",
+    Origin.CMA: "drawn by CMA-ES",
     Origin.CMIX: "drawn along flat directions",
     Origin.ELITE: "the model's optimum, for CMA-ES",
     Origin.NSGA: "bred by NSGA-II, or its first population",
@@ -72,6 +74,7 @@ class Report(Printable):
     Attributes:
         study_name: The study's name.
         states: Number of trials in each state.
+        since: The first trial of the present objective; 0 unless it changed in mid-study.
         best: The best feasible trial, or the Pareto front.
         origins: Trials and improvements for each part that proposed any.
         skipped_vectors: Number of complete trials left out of the vector model, by reason.
@@ -82,6 +85,7 @@ class Report(Printable):
 
     study_name: str
     states: dict[str, int]
+    since: int
     best: list[BestTrial]
     origins: dict[str, OriginCount]
     skipped_vectors: dict[str, int]
@@ -90,14 +94,14 @@ class Report(Printable):
     advice: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return json_types(dataclasses.asdict(self))
 
     def __str__(self) -> str:
         states = ", ".join(f"{count} {state}" for state, count in self.states.items())
         sections = [[f"Study {show(self.study_name)}: {states or 'no trials'}"], self._best_lines()]
         if self.origins:
             rows = [
-                [origin, str(count.trials), str(count.improvements), MEANINGS[Origin(origin)]]
+                [origin, str(count.trials), str(count.improvements), MEANINGS.get(origin, "")]
                 for origin, count in self.origins.items()
             ]
             sections.append(aligned(["origin", "trials", "improvements", ""], rows))
@@ -141,23 +145,26 @@ def _shortened(lines: list[str]) -> list[str]:
 
 
 def _skipped_vectors(history: History) -> dict[str, int]:
-    archive, skipped = history.archive, history.skipped_vectors.copy()
+    archive, skipped = history.archive, history.reader.skipped_vectors.copy()
     layouts = archive.layout[np.flatnonzero(archive.usable[: len(archive)])]
     recorded = layouts[layouts != NO_VECTOR]
     if len(recorded):
         skipped["missing"] = len(layouts) - len(recorded) - skipped.total()
         skipped["of another length or kind"] = len(recorded) - int(np.bincount(recorded).max())
-    skipped["with a non-finite value"] = history.n_complete - (len(archive) - archive.n_failed)
+    skipped["with a non-finite value"] = sum(
+        r.trial.state == TrialState.COMPLETE and r.values is None for r in history.records
+    )
     return dict(+skipped)
 
 
 def _dominant_components(archive: Archive, row: int) -> dict[int, float]:
-    if archive.vectors[row] is None:
+    if (vector := archive.vectors[row]) is None:
         return {}
     s = archive.components(np.array([row]))[0]
     squares = (s / (np.abs(s).max() + TINY)) ** 2
     largest = smallest(-squares, MOST_COMPONENTS).tolist()
-    return {index: float(squares[index] / squares.sum()) for index in largest if squares[index]}
+    positions = vector.positions().tolist()
+    return {positions[k]: float(squares[k] / squares.sum()) for k in largest if squares[k]}
 
 
 def report(study: Study, *, component_attr: str = COMPONENT_LOSSES) -> Report:
@@ -170,21 +177,24 @@ def report(study: Study, *, component_attr: str = COMPONENT_LOSSES) -> Report:
     history = History.of(study, component_attr)
     front, joined = follow_front(history.archive)
     origins = [record.note.origin for record in history.records]
-    trials, improvements = Counter(origins), Counter(np.array(origins, object)[joined])
-    best = [history.records[row] for row in front.rows]
+    present = history.regime.records
+    trials = Counter(origins)
+    improvements = Counter(present[row].note.origin for row in np.flatnonzero(joined))
+    best = [present[row] for row in front.rows]
     sources, _, weights = source_weights(study, history)
     weights = weights if len(weights) else np.zeros((1, len(sources)))
     single = len(study.directions) == 1 and len(best) == 1
     return Report(
         study_name=study.study_name,
         states=dict(Counter(trial.state.name.lower() for trial in private.all_trials(study))),
+        since=history.regime.edit.start,
         best=[
-            BestTrial(
-                r.trial.number, list(r.trial.values), dict(r.trial.params), r.note.origin.value
-            )
+            BestTrial(r.trial.number, list(r.trial.values), dict(r.trial.params), r.note.origin)
             for r in best
         ],
-        origins={o.value: OriginCount(trials[o], improvements[o]) for o in Origin if trials[o]},
+        origins={
+            o: OriginCount(trials[o], improvements[o]) for o in MEANINGS | trials if trials[o]
+        },
         skipped_vectors=_skipped_vectors(history),
         dominant_components=_dominant_components(history.archive, front.rows[0]) if single else {},
         sources=[

@@ -10,9 +10,10 @@ from optuna import Study
 
 from optuna_janus.analysis.jacobian import Linearisation, Neighbourhood, linearise
 from optuna_janus.analysis.text import Printable, aligned, show
-from optuna_janus.models.archive import Archive
-from optuna_janus.models.arrays import TINY, Array, lengths, smallest
-from optuna_janus.models.link import explaining_norm, fit_weights
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.arrays import TINY, Array, lengths, smallest
+from optuna_janus.models.inference import explaining_norm, fit_weights
+from optuna_janus.models.loss import SQUARES
 from optuna_janus.models.quadratic import VALUE_CURVATURE, Design
 from optuna_janus.study.history import History
 
@@ -90,7 +91,7 @@ def _weights(archive: Archive, near: Neighbourhood) -> Array | float | None:
     rows = np.r_[near.centre, near.rows[order]]
     s, values = archive.components(rows), archive.values[rows, 0]
     s = s / (np.abs(s).max() + TINY)
-    if explaining_norm(s, values) == 2:
+    if explaining_norm(s, values) is SQUARES:
         return 1.0
     scale = np.median(np.abs(values - values[0])) + TINY
     design = Design(near.offsets[order], VALUE_CURVATURE)
@@ -114,7 +115,7 @@ def estimate_uncertainty(study: Study) -> Uncertainty:
         return _give_up(
             result, NO_ESTIMATE, "No trial has a finite value: all failed, or none ran."
         )
-    trial = history.records[best if near is None else near.centre].trial
+    trial = history.regime.records[best if near is None else near.centre].trial
     params = {name: value for name, value in trial.params.items() if name in names}
     result = Uncertainty(params, dict.fromkeys(params, math.inf))
     if near is None:
@@ -140,7 +141,7 @@ def estimate_uncertainty(study: Study) -> Uncertainty:
     units = (cube.span * np.where(cube.log, raw, 1))[near.axes]  # per unit of the cube
     above, below = (raw - cube.low)[near.axes], (cube.high - raw)[near.axes]
     room_downhill = np.where(fit.residuals @ fit.jacobian > 0, above, below)
-    cells = cube.cells(archive.points[near.centre])[near.axes]
+    cells = cube.spacing(archive.points[near.centre])[near.axes]
     held = (room_downhill <= 1e-6 * units) & fit.has_effect()
     _flag(result, free[held], ON_BOUND)
     if not held.all():

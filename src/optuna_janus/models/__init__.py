@@ -1,1 +1,1 @@
-"""Arrays in, arrays out: the mathematics and its data types. Never imports Optuna."""
+"""Pure fits on arrays. Nothing here keeps state between trials."""

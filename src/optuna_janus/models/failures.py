@@ -2,24 +2,29 @@
 
 import numpy as np
 
-from optuna_janus.models.arrays import TINY, Array, lengths, squared_distances
+from optuna_janus.data.arrays import TINY, Array, lengths, squared_distances
 
 VOTERS = 3
 LEAST_FAILURES = 3
+RECENT_TRIALS = 500
 
 Wall = tuple[Array, float]
 
 
-def likely_to_fail(points: Array, failed: Array, candidates: Array) -> Array:
-    """Whether most of each candidate's nearest trials failed; one stray crash is outvoted."""
-    if failed.sum() < 2 or len(points) < VOTERS:
-        return np.zeros(len(candidates), bool)
+def failure_risk(points: Array, failed: Array, candidates: Array) -> Array:
+    """The share of failures among each candidate's nearest trials; a stray crash is outvoted.
+
+    Where all of them failed, the risk falls with the distance, but stays above a half.
+    """
+    if failed.sum() < 2:
+        return np.zeros(len(candidates))
     origin = np.nan_to_num(candidates[0], nan=0.5)
     distances = squared_distances(
         np.nan_to_num(candidates - origin), np.nan_to_num(points - origin)
     )
-    nearest = np.argpartition(distances, VOTERS - 1, axis=1)[:, :VOTERS]
-    return 2 * failed[nearest].sum(axis=1) > VOTERS
+    nearest = np.argpartition(distances, min(VOTERS, len(points)) - 1, axis=1)[:, :VOTERS]
+    votes = failed[nearest].mean(axis=1)
+    return np.where(votes < 1, votes, (1 + np.exp(-distances.min(axis=1))) / 2)
 
 
 def separating_wall(offsets: Array, failed: Array) -> Wall | None:

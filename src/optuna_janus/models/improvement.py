@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from optuna_janus.models.arrays import TINY, Array, unit_rows
+from optuna_janus.data.arrays import TINY, Array, unit_rows
 
 RAYS = 32
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_janus.models.arrays import TINY, Array
+from optuna_janus.data.arrays import TINY, Array
 
 
 @dataclass(frozen=True)

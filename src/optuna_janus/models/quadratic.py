@@ -11,16 +11,18 @@ scaled when the distances span many orders of magnitude.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from optuna_janus.models.arrays import TINY, Array, Cholesky, lengths
+from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, scaled
 
-TOP_LEVELS = (7, 20, 6)
-CLEAR_NOISE = 4
-EVIDENCE_FOR_NOISE = 2.0
-OUTLIER_STEEPNESS = 10
+TOP_LEVELS = (7, 20, 6)  # of the ladders of ``Smoothing``
+SLIGHT_NOISE, CLEAR_NOISE = 2, 4  # levels below which the likelihood is flat, and beyond that
+EVIDENCE_FOR_NOISE = 2.0  # twice the log likelihood: unknown curvature easily passes for noise
+OUTLIER_STEEPNESS = 10  # times the upper quartile
+ROWS_PER_SKIPPED_TUNING = 50  # comparing smoothings costs seven fits, so large windows skip some
 
 
 class Curvature(NamedTuple):
@@ -51,16 +53,20 @@ class Smoothing(NamedTuple):
         """From a note, which need not have any."""
         return cls(*map(min, levels, TOP_LEVELS)) if len(levels) == len(TOP_LEVELS) else None
 
-    def and_neighbours(self, due: bool = True) -> list["Smoothing"]:
-        """Itself first; then, if a comparison is ``due``, the settings a level away."""
-        if not due:
+    @property
+    def is_noisy(self) -> bool:
+        return self.noise >= SLIGHT_NOISE
+
+    def and_neighbours(self, tick: int = 0, n_rows: int = 0) -> list["Smoothing"]:
+        """Itself first; then, on some ticks of a counter, the settings a level away."""
+        if tick % (1 + n_rows // ROWS_PER_SKIPPED_TUNING):
             return [self]
         bend, roughness, noise = self
         levels = [(bend, roughness, noise)]
         for change in (-1, 1):
             levels += [(bend + change, roughness, noise), (bend, roughness + change, noise)]
             levels += [(bend, roughness, noise + change)]
-        if noise < 2:  # the likelihood is flat over slight noise, so leap across
+        if noise < SLIGHT_NOISE:  # the likelihood is flat over slight noise, so leap across
             levels.append((bend, roughness, CLEAR_NOISE))
         top_bend, top_roughness, top_noise = TOP_LEVELS
         return [
@@ -73,10 +79,13 @@ class Smoothing(NamedTuple):
 class Design:
     """The kernel of a set of offsets, shape (n, d), none of which is zero.
 
-    ``reach`` is the distance of the nearest trials that suffice for a slope.
+    ``reach`` is the distance of the nearest trials that suffice for a slope. Trials where the
+    outputs' ``changes`` exploded count for little.
     """
 
-    def __init__(self, offsets: Array, curvature: Curvature, ridge: float = 0.0) -> None:
+    def __init__(
+        self, offsets: Array, curvature: Curvature, ridge: float = 0.0, changes: Array | None = None
+    ) -> None:
         self.curvature, self._ridge = curvature, ridge + 1e-14
         self.distances = lengths(offsets)
         self.directions = offsets / self.distances[:, None]
@@ -92,7 +101,7 @@ class Design:
         self._second_order += curvature.diagonal * (self.squares @ self.squares.T)
         self._second_order *= self.relative[:, None] * self.relative
         self._fourth_powers = self.relative**4
-        self._inflation: Array | None = None
+        self._inflation = None if changes is None else self._distrust(changes)
 
     def variances(self, smoothing: Smoothing) -> tuple[float, float, float]:
         """Of the curvature, the cubic error and the noise, at ``reach``; the slope's is 1."""
@@ -118,12 +127,12 @@ class Design:
     def slopes(self, changes: Array) -> Array:
         return changes / self.distances[:, None]
 
-    def distrust_outliers(self, changes: Array) -> None:
-        """Let trials where the outputs exploded count for little."""
+    def _distrust(self, changes: Array) -> Array | None:
         steepness = lengths(changes) / self.distances
         limit = OUTLIER_STEEPNESS * np.sort(steepness)[(len(steepness) - 1) * 3 // 4]
-        if 0 < limit < steepness.max():
-            self._inflation = 1 + np.clip(steepness / limit - 1, 0, 1e40) ** 4
+        if not 0 < limit < steepness.max():
+            return None
+        return 1 + np.maximum(scaled(steepness, limit) - 1, 0) ** 4
 
     def misfit(self, factor: Cholesky, changes: Array) -> float:
         """Twice the negative log likelihood per output, each with its own best amplitude."""
@@ -139,7 +148,7 @@ class Design:
         return weights * (self.distances / lengths(factor.inverse_root().T) ** 2)[:, None]
 
     def choose(
-        self, options: list[Smoothing], changes: Array, first: Cholesky | None = None
+        self, options: Sequence[Smoothing], changes: Array, first: Cholesky | None = None
     ) -> tuple[Smoothing, Cholesky]:
         """The most likely smoothing and its factor. ``first`` is the first option's, if known."""
         chosen, factor = options[0], first or Cholesky(self.kernel(options[0]))
@@ -161,7 +170,7 @@ class Quadratic:
         self, design: Design, outputs: Array, smoothing: Smoothing, factor: Cholesky
     ) -> None:
         """``outputs`` has the centre's row first. Under noise, that row is smoothed too."""
-        self._design, self._smoothing, self._factor = design, smoothing, factor
+        self._design, self.smoothing, self._factor = design, smoothing, factor
         self._weights = weights = factor.solve(design.slopes(outputs[1:] - outputs[0]))
         bend, _, noise = design.variances(smoothing)
         self.centre: Array = outputs[0] + (noise * design.reach / design.relative) @ weights
@@ -203,7 +212,7 @@ class Quadratic:
     def deviations(self, offset: Array) -> Array:
         """Standard deviation of each output in a new trial at one offset."""
         design, prior = self._design, self._design.curvature
-        bend, cubic, noise = design.variances(self._smoothing)
+        bend, cubic, noise = design.variances(self.smoothing)
         u = offset / design.reach
         size = u @ u
         second = prior.full * (design.bent @ u) ** 2 + prior.isotropic * size

@@ -5,15 +5,18 @@ the signs that make it smoothest: those that minimise yᵀQy, the regression's o
 """
 
 import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from optuna_janus.models.arrays import TINY, Array, Cholesky
+from optuna_janus.data.arrays import TINY, Array, Cholesky
 from optuna_janus.models.quadratic import Design
 
-JOINT_ROWS = 4
+JOINT_ROWS = 4  # whose signs are tried in every combination
 SWEEPS = 10
-EVIDENCE_FOR_ABSOLUTE = 5.0
+MOST_ROWS = 1000  # whose signs are remembered beyond a window
+EVIDENCE_FOR_ABSOLUTE = 5.0  # twice the log likelihood: squared errors are far more common
 _PATTERNS = np.array(list(itertools.product((0.0, 1.0), repeat=JOINT_ROWS)))
 
 
@@ -62,3 +65,36 @@ def are_absolute(design: Design, factor: Cholesky, roots: Array, losses: Array) 
     sizes = np.abs(roots[1:])
     stretch = np.log(2 * sizes + 1e-3 * sizes.mean(axis=1, keepdims=True) + TINY).mean(axis=1)
     return as_losses + EVIDENCE_FOR_ABSOLUTE < as_roots + 2 * float(stretch.sum())
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What the fits so far have found: each row's signs, and whether the losses are absolute."""
+
+    by_row: Mapping[int, Array] = field(default_factory=dict)
+    absolute: bool = False
+
+
+def recover_signs(
+    design: Design, factor: Cholesky, roots: Array, rows: Array, known: Signs, plain_sum: bool
+) -> tuple[Array, Signs]:
+    """The signed errors behind ``roots``, starting from the ``known`` signs.
+
+    Only in a ``plain_sum`` of the losses can they be absolute errors instead of squared ones.
+    """
+    d, m = design.directions.shape[1], roots.shape[1]
+    found = [known.by_row.get(row) for row in rows.tolist()]
+    found = [signs if signs is not None and len(signs) == m else None for signs in found]
+    nearest = next((signs for signs in found if signs is not None), np.ones(m, np.int8))
+    start = np.array([nearest if signs is None else signs for signs in found])
+    misfit, newest = misfit_matrix(design, factor), np.argsort(-rows)
+    absolute = plain_sum and known.absolute
+    if plain_sum and d + 1 < len(rows) <= 2 * d + 4:  # the first long steps tell the power
+        both = [smoothest_signs(y * start, misfit, newest) for y in (roots, roots * roots)]
+        absolute = are_absolute(design, factor, *both)
+        signed = both[absolute]
+    else:
+        signed = smoothest_signs((roots * roots if absolute else roots) * start, misfit, newest)
+    signs = np.where(signed < 0, np.int8(-1), np.int8(1))
+    by_row = {**known.by_row, **dict(zip(rows.tolist(), map(np.copy, signs), strict=True))}
+    return signed, Signs(dict(list(by_row.items())[-MOST_ROWS - len(rows) :]), absolute)

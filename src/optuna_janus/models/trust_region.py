@@ -1,34 +1,53 @@
 """Minimises a quadratic inside the unit ball and a box."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from optuna_janus.models.arrays import TINY, Array
+from optuna_janus.data.arrays import TINY, Array
 
-# For the free coordinates, with the others held at u: curvatures, slopes and directions (rows).
-Spectrum = Callable[[Array, Array], tuple[Array, Array, Array]]
-
-
-def least_squares_spectrum(jacobian: Array, residuals: Array) -> Spectrum:
-    """Of |r + J u|² / 2, without forming JᵀJ, which would square the condition number."""
-
-    def spectrum(free: Array, held: Array) -> tuple[Array, Array, Array]:
-        left, singular, right = np.linalg.svd(jacobian[:, free], full_matrices=False)
-        return singular * singular, singular * ((residuals + jacobian @ held) @ left), right
-
-    return spectrum
+MOST_RELEASES = 15  # further solves, to free coordinates that were held at a face too early
+RADIUS_TOLERANCE = 1.02
 
 
-def quadratic_spectrum(gradient: Array, hessian: Array) -> Spectrum:
-    """Of g·u + uᵀHu / 2."""
+class Subproblem(Protocol):
+    def gradient(self, u: Array) -> Array: ...
 
-    def spectrum(free: Array, held: Array) -> tuple[Array, Array, Array]:
-        curvatures, directions = np.linalg.eigh(hessian[free][:, free])
-        return curvatures, (gradient + hessian @ held)[free] @ directions, directions.T
+    def spectrum(self, free: Array, held: Array) -> tuple[Array, Array, Array]:
+        """Curvatures, slopes and directions (rows) of the free coordinates, beside ``held``."""
 
-    return spectrum
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """|r + J u|² / 2. JᵀJ is never formed, since that would square the condition number."""
+
+    jacobian: Array
+    residuals: Array
+
+    def gradient(self, u: Array) -> Array:
+        return (self.residuals + self.jacobian @ u) @ self.jacobian
+
+    def spectrum(self, free: Array, held: Array) -> tuple[Array, Array, Array]:
+        left, singular, right = np.linalg.svd(self.jacobian[:, free], full_matrices=False)
+        slopes = singular * ((self.residuals + self.jacobian @ held) @ left)
+        return singular * singular, slopes, right
+
+
+@dataclass(frozen=True)
+class QuadraticForm:
+    """g·u + uᵀHu / 2."""
+
+    slope: Array
+    hessian: Array
+
+    def gradient(self, u: Array) -> Array:
+        return self.slope + self.hessian @ u
+
+    def spectrum(self, free: Array, held: Array) -> tuple[Array, Array, Array]:
+        curvatures, directions = np.linalg.eigh(self.hessian[free][:, free])
+        return curvatures, self.gradient(held)[free] @ directions, directions.T
 
 
 def ball_step(curvatures: Array, slopes: Array, radius: float, damping: float = 0.0) -> Array:
@@ -48,23 +67,54 @@ def ball_step(curvatures: Array, slopes: Array, radius: float, damping: float = 
         shifted = curvatures + shift
         z = slopes / shifted
         length = math.sqrt(z @ z)
-        if length <= 1.02 * radius:
+        if length <= RADIUS_TOLERANCE * radius:
             break
         shift += (length / radius - 1) * length**2 / float(z @ (z / shifted))
     return -z
 
 
-def bounded_step(spectrum: Spectrum, low: Array, high: Array, damping: float = 0.0) -> Array:
-    """The step within the unit ball; a coordinate that leaves the box is held at its face."""
+def _free_minimum(problem: Subproblem, u: Array, free: Array, damping: float) -> Array:
+    held = np.where(free, 0.0, u)
+    if free.any():
+        curvatures, slopes, directions = problem.spectrum(free, held)
+        room = math.sqrt(max(1 - held @ held, 1e-6))
+        held[free] = ball_step(curvatures, slopes, room, damping) @ directions
+    return held
+
+
+def _pulled_inwards(problem: Subproblem, u: Array, free: Array, low: Array, high: Array) -> Array:
+    """The held coordinates whose Lagrange multiplier has the wrong sign."""
+    gradient = problem.gradient(u)
+    ball = max(-float(gradient[free] @ u[free]) / (float(u[free] @ u[free]) + TINY), 0)
+    pull = -(gradient + ball * u)
+    return ~free & (low < high) & np.where(u <= low, pull > 0, pull < 0)
+
+
+def bounded_step(problem: Subproblem, low: Array, high: Array, damping: float = 0.0) -> Array:
+    """The minimum within the unit ball and the box, by an active set.
+
+    Coordinates that leave the box are first held at its faces all at once. Those that pull back
+    in are then freed, as in Stark and Parker's bounded-variable least squares.
+    """
     free = low < high
     u = np.where(free, 0.0, low)
-    while free.any():
-        held = np.where(free, 0.0, u)
-        room = max(1 - held @ held, 1e-6)
-        curvatures, slopes, directions = spectrum(free, held)
-        u[free] = ball_step(curvatures, slopes, math.sqrt(room), damping) @ directions
-        blocked = (u < low) | (u > high)
-        if not blocked.any():
+    while True:
+        aim = _free_minimum(problem, u, free, damping)
+        u = np.minimum(np.maximum(aim, low), high)
+        if (u == aim).all():
             break
-        u, free = np.minimum(np.maximum(u, low), high), free & ~blocked
-    return u
+        free = free & (u == aim)
+    settled = True
+    for _ in range(0 if free.all() else MOST_RELEASES):
+        if settled:
+            released = _pulled_inwards(problem, u, free, low, high)
+            if not released.any():
+                break
+            free = free | released
+        aim = _free_minimum(problem, u, free, damping)
+        inside = np.minimum(np.maximum(aim, low), high)
+        reach = np.divide(inside - u, aim - u, out=np.ones(len(u)), where=inside != aim)
+        blocked = (inside != aim) & (reach <= reach.min())
+        u, free = np.where(blocked, inside, u + reach.min() * (aim - u)), free & ~blocked
+        settled = not blocked.any()
+    return np.minimum(np.maximum(u, low), high)

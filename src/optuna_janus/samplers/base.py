@@ -5,6 +5,8 @@ import threading
 import warnings
 import zlib
 from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,19 @@ import optuna
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
-from optuna_janus.models.archive import Pending
-from optuna_janus.models.note import Note, Origin, Proposal
+from optuna_janus.data.note import NO_NOTE, Note, Origin
 from optuna_janus.samplers import checks
-from optuna_janus.search.novelty import random_point
+from optuna_janus.search.engine import Search
+from optuna_janus.search.plain.check import Check
+from optuna_janus.search.plain.guesses import PreviousBest
+from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.study import private
 from optuna_janus.study.history import History
 from optuna_janus.study.notes import write_note
-from optuna_janus.study.space import Space
+from optuna_janus.study.running import Plan, enqueued, pending_beside
+from optuna_janus.study.space import cell_of, value_at
 
 logger = optuna.logging.get_logger("optuna.janus")
 LOG_EVERY = 25
@@ -34,25 +39,29 @@ class StorageBackedSampler(BaseSampler):
     Everything in memory is a cache, which pickling drops.
     """
 
+    _CACHES: tuple[str, ...] = ("_history", "_search", "_plans", "_synced_for")
+
     def __init__(self, seed: int | None, losses_attr: str | None) -> None:
         self._seed = secrets.randbits(63) if seed is None else checks.integer("seed", seed, 0)
         self._losses_attr = losses_attr
         self._lock = threading.RLock()
+        self._warned: set[str] = set()
         self._forget()
 
     def _forget(self) -> None:
         self._history: History | None = None
-        self._search: Any = None  # built on, and replaced with, the history's archive
-        self._warned: set[str] = set()
+        self._search: Search | None = None  # built on, and replaced with, the history's archive
+        self._plans: dict[int, Plan] = {}
         self._synced_for: FrozenTrial | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Locks cannot be pickled; from Optuna 5.1 on, NSGA-II has one too."""
         locks = {name: None for name in _LOCKS if name in self.__dict__}
-        return self.__dict__ | locks | {"_history": None, "_search": None, "_synced_for": None}
+        return self.__dict__ | locks | dict.fromkeys(self._CACHES)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state | {name: threading.RLock() for name in _LOCKS if name in state})
+        self._forget()
 
     def reseed_rng(self) -> None:
         """Does nothing: every trial already has a random stream of its own."""
@@ -64,10 +73,11 @@ class StorageBackedSampler(BaseSampler):
         trials = private.all_trials(study)
         if self._history is not None and not self._history.follows(study, trials):
             self._forget()
+            self._warned.clear()
         history = self._history or History(study, self._losses_attr)
         self._history = None  # an interrupt must not leave a half-updated cache behind
         self._history = history.update(trials)
-        for kind, message in history.warnings.items():
+        for kind, message in history.reader.warnings.items():
             self._warn_once(kind, message)
         return history
 
@@ -82,7 +92,7 @@ class StorageBackedSampler(BaseSampler):
         with self._lock:
             history = self._sync(study)
             self._synced_for = trial
-            return dict(history.space.distributions)
+            return dict(history.distributions)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -91,41 +101,88 @@ class StorageBackedSampler(BaseSampler):
             just_synced, self._synced_for = self._synced_for is trial, None
             history = (just_synced and self._history) or self._sync(study)
             try:
-                proposal = self._propose(study, trial, history, history.pending(trial))
-            except BaseException:  # the search may be half-way through a trial: replay it
-                self._search = None
+                history.hold(_standing_values(history, trial, search_space))
+                candidate = self._propose(study, history, self._context(history, trial))
+            except BaseException:  # the caches may be half-way through a trial: replay them
+                self._history = self._search = None
                 raise
-            raw = (
-                history.space.cube.decode(proposal.point) if proposal.raw is None else proposal.raw
-            )
-            params = history.space.params(raw)
-            history.remember(trial, params)
-            write_note(study, trial, proposal.note)
-        return {name: value for name, value in params.items() if name in search_space}
+            space, point, note = history.space, candidate.point, candidate.note
+            note = replace(note, view=history.regime.view) if note.turn else note
+            shares = {n: point[axis] for n, axis in space.relative.items() if point[axis] >= 0}
+            plan = self._plans[trial.number] = Plan(note, space.params(point), shares)
+            write_note(study, trial, note)
+        return {name: value for name, value in plan.params.items() if name in search_space}
+
+    def _context(self, history: History, trial: FrozenTrial) -> Context:
+        self._plans = {n: plan for n, plan in self._plans.items() if n in history.unfinished}
+        fixed = np.full(history.space.cube.dimension, np.nan)
+        if given := {**enqueued(trial), **trial.params}:
+            fixed = history.space.locate(given, trial.distributions)[0]
+        pending = pending_beside(history, trial, self._plans)
+        return Context(trial.number, self._trial_rng(trial), pending, fixed)
+
+    def _propose(self, study: Study, history: History, context: Context) -> Candidate:
+        if not history.space.names:
+            return Candidate(np.empty(0), Note(Origin.STARTUP))
+        return self._current_search(study, history).propose(context)
+
+    def _current_search(self, study: Study, history: History) -> Search:
+        if self._search is None or self._search.archive is not history.archive:
+            previous = history.previous_best()
+            first: list[Proposer] = [Check(history.archive)]
+            first += [PreviousBest(history.archive, previous)] if len(previous) else []
+            self._search = self._new_search(study, history, first)
+        return self._search
 
     @abstractmethod
-    def _propose(
-        self, study: Study, trial: FrozenTrial, history: History, pending: Pending
-    ) -> Proposal: ...
+    def _new_search(self, study: Study, history: History, first: list[Proposer]) -> Search:
+        """The sampler's proposers. Those of ``first`` follow changes of the objective."""
 
-    def _random_proposal(self, trial: FrozenTrial, history: History, pending: Pending) -> Proposal:
-        point = random_point(history.archive, pending, self._trial_rng(trial))
-        return Proposal(point, Note(Origin.STARTUP))
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """For a parameter that is new, or whose range depends on others or has just changed."""
+        plan = self._plans.get(trial.number, Plan(NO_NOTE))
+        if param_name in plan.shares:
+            return value_at(plan.shares[param_name], param_distribution)
+        if param_name in plan.params:
+            coordinate = cell_of(plan.params[param_name], param_distribution)[1]
+            if not np.isnan(coordinate):
+                return value_at(coordinate, param_distribution)
+        return self._unplanned_value(study, trial, param_name, param_distribution)
 
-    def _nearest_legal(self, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> Any:
-        """The proposal for a parameter whose range has just changed, moved into it; or None."""
-        proposed = self._history.proposed(trial, name) if self._history else None
-        if proposed is None:
-            return None
-        coordinate = Space({name: distribution}).encode({name: proposed})[0]
-        return None if np.isnan(coordinate) else self._value_at(coordinate, distribution)
+    def _unplanned_value(
+        self, study: Study, trial: FrozenTrial, name: str, distribution: BaseDistribution
+    ) -> Any:
+        return value_at(self._trial_rng(trial, name).random(), distribution)
 
-    def _fallback_value(self, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> Any:
-        if (nearest := self._nearest_legal(trial, name, distribution)) is not None:
-            return nearest
-        return self._value_at(self._trial_rng(trial, name).random(), distribution)
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        """A note describes a point, so it is disowned if another one was evaluated."""
+        plan = self._plans.get(trial.number)
+        if plan is not None and plan.note.turn and not plan.is_followed_by(trial):
+            write_note(study, trial, Note(plan.note.origin))
+        super().after_trial(study, trial, state, values)
 
-    @staticmethod
-    def _value_at(coordinate: float, distribution: BaseDistribution) -> Any:
-        space = Space({"": distribution})
-        return space.params(space.cube.decode(np.array([coordinate])))[""]
+
+def _standing_values(
+    history: History, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+) -> dict[str, Any]:
+    """The parameters that a wrapper such as ``PartialFixedSampler`` withholds, at their latest
+    values, and those that are enqueued with the same value as in the trial before."""
+    before = (
+        enqueued(history.trials[trial.number - 1])
+        if 0 < trial.number <= len(history.trials)
+        else {}
+    )
+    held = {n: v for n, v in enqueued(trial).items() if n in before and before[n] == v}
+    if withheld := history.distributions.keys() - search_space.keys():
+        for name in withheld:
+            values = (t.params[name] for t in reversed(history.trials) if name in t.params)
+            held[name] = next(values, None)
+    return held

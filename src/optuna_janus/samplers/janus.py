@@ -1,6 +1,5 @@
 """The single-objective sampler."""
 
-import difflib
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,34 +11,39 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_janus.models.archive import Pending
-from optuna_janus.models.note import Note, Origin, Proposal
+from optuna_janus.data.note import Note, Origin
+from optuna_janus.data.outcome import Outcome
+from optuna_janus.models.local import SURROGATES, TARGETS, FitOptions
 from optuna_janus.samplers import checks
 from optuna_janus.samplers.base import LOG_EVERY, StorageBackedSampler, logger
-from optuna_janus.search import cma_adapter
 from optuna_janus.search import options as settings
-from optuna_janus.search.janus import JanusSearch
+from optuna_janus.search.cma.proposer import CmaEs
+from optuna_janus.search.cma.pycma import LEGAL_OPTIONS
+from optuna_janus.search.descent.restarts import Descents
+from optuna_janus.search.engine import Search
+from optuna_janus.search.plain.guesses import Middle, RandomStart
+from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.search.sweep.proposer import CategorySweep, IntegerSweep
 from optuna_janus.study import private
 from optuna_janus.study.history import History
+from optuna_janus.study.notes import read_note
+from optuna_janus.study.running import enqueued
+from optuna_janus.study.space import value_at
 from optuna_janus.study.vectors import COMPONENT_LOSSES
 
 Auto = Literal["auto"]
 DEFAULT_SIGMA = 0.2
 MAX_PARAMETERS = 5000
+X0_ATTEMPTS = 2  # a failure may be an interrupt or a crash
+GREED = 0.0
 
 
 def _checked_cma_options(cma_opts: Mapping[str, Any] | None) -> dict[str, Any]:
     if cma_opts is None:
         return {}
     options = dict(checks.instance("cma_opts", cma_opts, Mapping, "a dict or None"))
-    legal = cma_adapter.option_names()
     for key in options:
-        if key not in legal:
-            guesses = difflib.get_close_matches(str(key), legal, n=1)
-            raise ValueError(
-                f"cma_opts cannot hold {key!r}. Legal keys are those of cma.CMAOptions(), such "
-                f"as {(guesses or ['popsize'])[0]!r}, except {cma_adapter.RESERVED_OPTIONS}."
-            )
+        checks.choice("each key of cma_opts", key, LEGAL_OPTIONS)
     if "popsize" in options:
         checks.integer('cma_opts["popsize"]', options["popsize"], 3)
     return options
@@ -130,18 +134,18 @@ class JanusSampler(StorageBackedSampler):
         self._independent = independent_sampler
         self._warn_independent = checks.flag("warn_independent_sampling", warn_independent_sampling)
         self._verbose = checks.flag("verbose", verbose)
-        fit = settings.FitOptions(
+        fit = FitOptions(
             window=checks.integer_or_auto("gn_window", gn_window, 2),
             ridge=checks.number_or_auto("gn_ridge", gn_ridge) or 0.0,
-            surrogate=checks.choice("pseudo_mode", pseudo_mode, settings.SURROGATES),
-            target=checks.choice("pseudo_target", pseudo_target, settings.TARGETS),
+            surrogate=checks.choice("pseudo_mode", pseudo_mode, SURROGATES),
+            target=checks.choice("pseudo_target", pseudo_target, TARGETS),
             pca_k=checks.integer_or_auto("pca_k", pca_k, 1),
         )
 
-        def fit_with(name: str, mode: str | None) -> settings.FitOptions:
+        def fit_with(name: str, mode: str | None) -> FitOptions:
             if mode is None:
                 return fit
-            return replace(fit, surrogate=checks.choice(name, mode, settings.SURROGATES))
+            return replace(fit, surrogate=checks.choice(name, mode, SURROGATES))
 
         weight_max = checks.number("cmix_w_max", cmix_w_max, 1)
         cmix = settings.CmixOptions(
@@ -160,24 +164,33 @@ class JanusSampler(StorageBackedSampler):
             weight_min=checks.number("cmix_w_min (at most cmix_w_max)", cmix_w_min, weight_max),
             weight_max=weight_max,
         )
-        self._options = settings.JanusOptions(
+        sigma = DEFAULT_SIGMA if sigma0 is None else sigma0
+        self._options = settings.CmaOptions(
             seed=self._seed,
-            sigma0=checks.number(
-                "sigma0", DEFAULT_SIGMA if sigma0 is None else sigma0, 1, zero=False
-            ),
-            cma=_checked_cma_options(cma_opts),
-            n_hosts=checks.integer("n_jobs", n_jobs, 1),
+            pycma=_checked_cma_options(cma_opts),
+            n_states=checks.integer("n_jobs", n_jobs, 1),
             fuse_every=checks.integer_or_auto("fuse_every", fuse_every, 1),
-            fuse_start=checks.integer_or_auto("fuse_start", fuse_start, 0) or 0,
             kappa=checks.number("kappa", kappa, zero=False),
-            damping=checks.number_or_auto("gn_lambda", gn_lambda) or 0.0,
-            fit=fit_with("gn_pseudo_mode", gn_pseudo_mode),
+            steps=settings.StepOptions(
+                radius=checks.number("sigma0", sigma, 1, zero=False),
+                damping=checks.number_or_auto("gn_lambda", gn_lambda) or 0.0,
+                start=checks.integer_or_auto("fuse_start", fuse_start, 0) or 0,
+                fit=fit_with("gn_pseudo_mode", gn_pseudo_mode),
+            ),
             cmix=cmix,
         )
 
-    def _forget(self) -> None:
-        super()._forget()
-        self._origins: dict[int, Origin] = {}  # of running trials, for ``sample_independent``
+    def _new_search(self, study: Study, history: History, first: list[Proposer]) -> Search:
+        self._check_space(history)
+        archive, options = history.archive, self._options
+        x0 = history.space.locate(self._x0)[0] if self._x0 else None
+        if not history.regime.edit.start:
+            first.append(RandomStart(archive, self._n_startup_trials))
+            first += [] if self._x0 else [Middle(archive)]
+        sharing: list[Proposer] = [CmaEs(archive, options, x0)]
+        if options.fuse_every is None:
+            sharing += [Descents(archive, options.steps), IntegerSweep(archive, options.steps)]
+        return Search(archive, sharing, [*first, CategorySweep(archive)], GREED)
 
     @staticmethod
     def _require_one_objective(study: Study) -> None:
@@ -187,53 +200,38 @@ class JanusSampler(StorageBackedSampler):
                 "Use JanusMooCmixSampler for several."
             )
 
-    def _propose(
-        self, study: Study, trial: FrozenTrial, history: History, pending: Pending
-    ) -> Proposal:
+    def _propose(self, study: Study, history: History, context: Context) -> Candidate:
         self._require_one_objective(study)
-        if len(history.space.names) > MAX_PARAMETERS:
-            raise ValueError(
-                f"JanusSampler takes at most {MAX_PARAMETERS:,} parameters, "
-                f"got {len(history.space.names):,}."
-            )
         cube = history.space.cube
-        left_out = np.full(cube.dimension, np.nan)
-        if self._x0_is_due(history, pending):
-            proposal = Proposal(left_out, Note(Origin.X0, checksum=self._x0_checksum))
-        elif history.n_complete < max(self._n_startup_trials, 1) or not cube.dimension:
-            proposal = self._random_proposal(trial, history, pending)
-            if self._independent is not None:
-                proposal = Proposal(left_out, proposal.note)
-        else:
-            proposal = self._current_search(history).propose(
-                trial.number, pending, self._trial_rng(trial)
+        if cube.dimension > MAX_PARAMETERS:
+            raise ValueError(
+                f"JanusSampler takes at most {MAX_PARAMETERS:,} parameters, got {cube.dimension:,}."
             )
-            if self._independent is not None and proposal.note.origin == Origin.RESTART:
-                proposal.point[cube.categorical] = np.nan
-        self._origins[trial.number] = proposal.note.origin
-        if self._verbose and trial.number % LOG_EVERY == 0:
-            logger.info(f"JanusSampler, trial {trial.number}: {proposal.note.describe()}")
-        return proposal
+        left_out = np.full(cube.dimension, np.nan)  # to ``sample_independent``
+        if self._x0_is_due(history, context):
+            return Candidate(left_out, Note(Origin.X0, checksum=self._x0_checksum))
+        if self._independent is not None and history.n_complete < max(self._n_startup_trials, 1):
+            return Candidate(left_out, Note(Origin.STARTUP))
+        candidate = super()._propose(study, history, context)
+        if self._independent is not None and candidate.note.origin == Origin.RESTART:
+            candidate.point[cube.categorical] = np.nan
+        if self._verbose and context.number % LOG_EVERY == 0:
+            logger.info(f"JanusSampler, trial {context.number}: {candidate.note.describe()}")
+        return candidate
 
-    def _x0_is_due(self, history: History, pending: Pending) -> bool:
-        if not self._x0 or self._x0_checksum in history.checksums or pending.unknown:
+    def _x0_is_due(self, history: History, context: Context) -> bool:
+        """Until it gives a result, unless it is running, or this trial is partly enqueued."""
+        if not self._x0 or context.pending.unknown or enqueued(history.trials[context.number]):
             return False
-        if Origin.X0 in self._origins.values():
-            return False
-        return all(note.checksum != self._x0_checksum for note in pending.notes)
-
-    def _current_search(self, history: History) -> JanusSearch:
-        if self._search is None or self._search.archive is not history.archive:
-            self._check_space(history)
-            x0 = history.space.encode(self._x0) if self._x0 else None
-            self._search = JanusSearch(history.archive, self._options, x0)
-        return self._search
+        outcomes = history.outcomes_by_checksum.get(self._x0_checksum, [])
+        running = any(note.checksum == self._x0_checksum for note in context.pending.notes)
+        return not running and outcomes in [[Outcome.FAILED] * n for n in range(X0_ATTEMPTS)]
 
     def _check_space(self, history: History) -> None:
         known = {name for record in history.records for name in record.trial.params}
         if unknown := sorted(map(str, self._x0.keys() - known)):
             self._warn_once("x0", f"x0 names {unknown}, which no trial has suggested so far.")
-        for name, distribution in history.space.distributions.items():
+        for name, distribution in history.distributions.items():
             if isinstance(distribution, CategoricalDistribution):
                 self._warn_of_fallback(
                     name,
@@ -249,29 +247,26 @@ class JanusSampler(StorageBackedSampler):
                 f"{name!r} {cause_and_remedy} warn_independent_sampling=False hides this warning.",
             )
 
-    def sample_independent(
-        self,
-        study: Study,
-        trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
+    def _unplanned_value(
+        self, study: Study, trial: FrozenTrial, name: str, distribution: BaseDistribution
     ) -> Any:
         self._require_one_objective(study)
-        origin = self._origins.get(trial.number, Origin.STARTUP)
+        plan = self._plans.get(trial.number)
+        origin = (plan.note if plan else read_note(private.stored_trial(study, trial))).origin
         if origin == Origin.X0:
-            if param_name in self._x0:
-                return self._x0_value(param_name, param_distribution)
-            if not isinstance(param_distribution, CategoricalDistribution):
-                return self._value_at(0.5, param_distribution)
-        elif origin != Origin.STARTUP:
+            if name in self._x0:
+                return self._x0_value(name, distribution)
+            if not isinstance(distribution, CategoricalDistribution):
+                return value_at(0.5, distribution)
+        elif origin not in (Origin.STARTUP, Origin.OTHER):
             self._warn_of_fallback(
-                param_name,
-                "is new or has a new range, so the model cannot propose it in this trial. It "
-                "joins the search once a trial with it completes.",
+                name,
+                "is new, so the model cannot propose it in this trial. It joins the search once "
+                "a trial with it completes.",
             )
         if self._independent is None:
-            return self._fallback_value(trial, param_name, param_distribution)
-        return self._independent.sample_independent(study, trial, param_name, param_distribution)
+            return super()._unplanned_value(study, trial, name, distribution)
+        return self._independent.sample_independent(study, trial, name, distribution)
 
     def _x0_value(self, name: str, distribution: BaseDistribution) -> Any:
         value = self._x0[name]
@@ -291,7 +286,6 @@ class JanusSampler(StorageBackedSampler):
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
-        with self._lock:
-            self._origins.pop(trial.number, None)
+        super().after_trial(study, trial, state, values)
         if self._independent is not None:
             self._independent.after_trial(study, trial, state, values)

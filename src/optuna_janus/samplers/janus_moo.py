@@ -1,38 +1,25 @@
 """The multi-objective sampler."""
 
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import numpy as np
 from optuna import Study
-from optuna.distributions import BaseDistribution
 from optuna.samplers import NSGAIISampler
 from optuna.trial import FrozenTrial
 
-from optuna_janus.models.archive import Archive, Pending
-from optuna_janus.models.note import Note, Origin, Proposal
+from optuna_janus.models.local import SURROGATES, FitOptions
 from optuna_janus.samplers import checks
 from optuna_janus.samplers.base import LOG_EVERY, StorageBackedSampler, logger
-from optuna_janus.search.infill import Infill, InfillOptions
-from optuna_janus.search.novelty import nearest_new, nudged, risky
-from optuna_janus.search.options import SURROGATES, FitOptions
-from optuna_janus.study import private
+from optuna_janus.samplers.nsga import Nsga
+from optuna_janus.search.engine import Search
+from optuna_janus.search.front.infill import Infill, InfillOptions, Jump
+from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.study.history import History
 from optuna_janus.study.vectors import COMPONENT_LOSSES
 
-BREEDING_TRIES = 5
-
-
-@dataclass
-class _Search:
-    """Generation g is the g-th block of ``population_size`` usable trials, from any sampler."""
-
-    archive: Archive
-    infill: Infill
-    members: list[FrozenTrial] = field(default_factory=list)
-    parents: list[list[FrozenTrial]] = field(default_factory=lambda: [[]])
-    heritable: dict[str, BaseDistribution] | None = None
-    count: int = 0
+JUMP_SHARE = 0.3  # of the replaced children, before gains
+NSGA_SHARE, NSGA_SHARE_WITH_CATEGORIES = 0.25, 0.75  # only NSGA-II can change a category
+GREED = 8.0
+LAST_RESORT = 1e-9
 
 
 class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
@@ -77,12 +64,13 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
         checks.instance("component_attr", component_attr, str, "the name of a user attribute")
         StorageBackedSampler.__init__(self, seed, component_attr)
         NSGAIISampler.__init__(self, population_size=size, **kwargs)
-        self._start = size * checks.integer("cmix_start_generation", cmix_start_generation, 0)
+        start = size * checks.integer("cmix_start_generation", cmix_start_generation, 0)
         if cmix_start_trial is not None:
-            self._start = checks.integer("cmix_start_trial", cmix_start_trial, 0)
+            start = checks.integer("cmix_start_trial", cmix_start_trial, 0)
         self._verbose = checks.flag("verbose", verbose)
+        self._share = checks.number_or_auto("cmix_prob", cmix_prob, 1)
         self._options = InfillOptions(
-            share=checks.number_or_auto("cmix_prob", cmix_prob, 1),
+            start=start,
             sigma=checks.number_or_auto("cmix_sigma", cmix_sigma, 1, zero=False),
             damping=checks.number("cmix_lambda", cmix_lambda, zero=False),
             fit=FitOptions(
@@ -92,101 +80,47 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
             ),
         )
 
-    def _current_search(self, study: Study, history: History) -> _Search:
-        if self._search is None or self._search.archive is not history.archive:
-            self._search = _Search(history.archive, Infill(history.archive, self._options))
-        search: _Search = self._search
-        for row in range(search.count, len(history.archive)):
-            if history.archive.inside[row]:
-                search.members.append(history.records[row].trial)
-        search.count = len(history.archive)
-        while len(search.members) >= len(search.parents) * self._size:
-            block = self._block(search, len(search.parents) - 1)
-            parents = private.survivors(self, study, block + search.parents[-1])
-            search.parents.append(parents)
-            search.heritable = None
-        if search.heritable is None:
-            # Optuna's crossover retries for ever if the parents' values are not legal.
-            search.heritable = {
-                name: distribution
-                for name, distribution in history.space.distributions.items()
-                if all(
-                    name in parent.params and private.contains(distribution, parent.params[name])
-                    for parent in search.parents[-1]
-                )
-            }
-        return search
+    def _new_search(self, study: Study, history: History, first: list[Proposer]) -> Search:
+        archive, options, share = history.archive, self._options, self._share
+        if share is None:
+            share = 1 - (
+                NSGA_SHARE_WITH_CATEGORIES if archive.cube.categorical.any() else NSGA_SHARE
+            )
+        jumps = JUMP_SHARE if options.sigma is None else 0.0
+        sharing = [
+            Nsga(self, study, history.regime, 1 - share + LAST_RESORT),
+            Infill(archive, options, share * (1 - jumps)),
+            Jump(archive, options, share * jumps),
+        ]
+        return Search(archive, sharing, first, GREED if self._share is None else 0.0)
 
-    @property
-    def _size(self) -> int:
-        assert self.population_size is not None
-        return self.population_size
-
-    def _block(self, search: _Search, generation: int) -> list[FrozenTrial]:
-        return search.members[generation * self._size : (generation + 1) * self._size]
+    def _propose(self, study: Study, history: History, context: Context) -> Candidate:
+        candidate = super()._propose(study, history, context)
+        if self._verbose and context.number % LOG_EVERY == 0:
+            shares = self._current_search(study, history).schedule.shares(len(history.archive))
+            logger.info(
+                f"JanusMooCmixSampler, trial {context.number}: infill share {1 - shares[0]:.2f}, "
+                f"{len(history.archive.front.rows)} trials on the front"
+            )
+        return candidate
 
     # NSGA-II's own lookups skip trials that it did not propose, and store parents by trial id,
     # which copy_study does not preserve.
 
-    def get_trial_generation(self, study: Study, trial: FrozenTrial) -> int:
+    def _nsga(self, study: Study) -> Nsga:
         with self._lock:
-            numbers = [m.number for m in self._current_search(study, self._sync(study)).members]
-        return [*numbers, trial.number].index(trial.number) // self._size
+            search = self._current_search(study, self._sync(study))
+            search.catch_up()
+        nsga = search.schedule.proposers[0]
+        assert isinstance(nsga, Nsga)
+        return nsga
+
+    def get_trial_generation(self, study: Study, trial: FrozenTrial) -> int:
+        return self._nsga(study).generation_of(trial)
 
     def get_population(self, study: Study, generation: int) -> list[FrozenTrial]:
-        with self._lock:
-            return self._block(self._current_search(study, self._sync(study)), generation)
+        return self._nsga(study).population(generation)
 
     def get_parent_population(self, study: Study, generation: int) -> list[FrozenTrial]:
-        with self._lock:
-            parents = self._current_search(study, self._sync(study)).parents
+        parents = self._nsga(study).parents
         return list(parents[min(generation, len(parents) - 1)])
-
-    def _propose(
-        self, study: Study, trial: FrozenTrial, history: History, pending: Pending
-    ) -> Proposal:
-        search, rng = self._current_search(study, history), self._trial_rng(trial)
-        share, generation = search.infill.share(), len(search.parents) - 1
-        if self._verbose and trial.number % LOG_EVERY == 0:
-            logger.info(
-                f"JanusMooCmixSampler, trial {trial.number}: generation {generation}, infill "
-                f"share {share:.2f}, {len(search.infill.front.rows)} trials on the front"
-            )
-        if len(search.members) >= self._start and rng.random() < share:
-            proposal = search.infill.propose(pending, rng)
-            if proposal is not None:
-                return proposal
-        if not generation or not history.space.names:
-            proposal = self._random_proposal(trial, history, pending)
-            return replace(proposal, note=Note(Origin.NSGA))
-        return self._child(study, history, pending, rng)
-
-    def _child(
-        self, study: Study, history: History, pending: Pending, rng: np.random.Generator
-    ) -> Proposal:
-        """NSGA-II's child; bred again if it repeats a trial or lies among failures."""
-        space, archive, search = history.space, history.archive, self._search
-        for _ in range(BREEDING_TRIES):
-            seed = int(rng.integers(2**32))
-            genes = private.breed(self, study, search.heritable, search.parents[-1], seed)
-            raw = space.raw(genes)
-            legal = (raw >= space.cube.low) & (raw <= space.cube.high)
-            raw = np.where(legal, space.cube.on_grid(raw), space.cube.decode(rng.random(len(raw))))
-            point = space.cube.encode(raw)
-            if (
-                archive.is_new_raw(raw, pending)
-                and not risky(archive, point[None], len(archive))[0]
-            ):
-                if pending.racing:
-                    return Proposal(nudged(point, archive, 1e-9, rng), Note(Origin.NSGA))
-                return Proposal(point, Note(Origin.NSGA), raw)
-        return Proposal(nearest_new(point, archive, pending, rng), Note(Origin.NSGA))
-
-    def sample_independent(
-        self,
-        study: Study,
-        trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
-    ) -> Any:
-        return self._fallback_value(trial, param_name, param_distribution)

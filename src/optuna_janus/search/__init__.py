@@ -1,1 +1,1 @@
-"""What to try next, in the unit cube. Never imports Optuna."""
+"""What to try next: proposers, the schedule that shares the trials, and admission."""

@@ -1,20 +1,13 @@
-"""Validated settings of the searches. None stands for "auto"."""
+"""Validated settings of the descents and of CMA-ES. None stands for "auto"."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-SURROGATES = (
-    "auto",
-    "linear",
-    "quadratic",
-    "diag_quadratic",
-    "pca_quadratic",
-    "diag_pca_quadratic",
-)
-TARGETS = ("raw", "rank", "log")
+from optuna_janus.models.local import FitOptions
+
 CMIX_MODES = ("candidates", "portfolio", "reshape")
 CMIX_CENTRES = ("mean", "best", "elite", "archive")
 CMIX_COVARIANCES = ("metric", "host", "blend")
@@ -26,12 +19,11 @@ def shared_rng(seed: int, *keys: int) -> np.random.Generator:
 
 
 @dataclass(frozen=True)
-class FitOptions:
-    window: int | None
-    ridge: float
-    surrogate: str
-    target: str = "raw"
-    pca_k: int | None = None
+class StepOptions:
+    radius: float  # the first one
+    damping: float = 0.0
+    start: int = 0  # trials before the first step or elite
+    fit: FitOptions = field(default_factory=FitOptions)
 
 
 @dataclass(frozen=True)
@@ -49,14 +41,11 @@ class CmixOptions:
 
 
 @dataclass(frozen=True)
-class JanusOptions:
+class CmaOptions:
     seed: int
-    sigma0: float
-    cma: Mapping[str, Any]
-    n_hosts: int
+    pycma: Mapping[str, Any]
+    n_states: int
     fuse_every: int | None
-    fuse_start: int
     kappa: float
-    damping: float
-    fit: FitOptions
+    steps: StepOptions
     cmix: CmixOptions

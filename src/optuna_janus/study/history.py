@@ -1,185 +1,142 @@
-"""A study's trials, read once each and kept as an archive."""
+"""A study as a series of regimes, of which the present one is kept as an archive."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
-from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_janus.models.archive import Archive, Pending, Vector
-from optuna_janus.models.arrays import Array
-from optuna_janus.models.note import Note
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.arrays import Array
+from optuna_janus.data.outcome import Outcome
 from optuna_janus.study import private
-from optuna_janus.study.notes import NO_NOTE, UnreadableNoteError, read_note
-from optuna_janus.study.shape import Shape, names_of
+from optuna_janus.study.edits import Edit, Edits
+from optuna_janus.study.records import Reader, Record
+from optuna_janus.study.regime import Regime
 from optuna_janus.study.space import Space
-from optuna_janus.study.vectors import (
-    COMPONENT_LOSSES,
-    REMEDIES,
-    UnusableVectorError,
-    read_vector,
-)
-
-_HUGE = 1e290  # differences of larger numbers overflow
-
-
-def minimised_values(trial: FrozenTrial, directions: list[StudyDirection]) -> Array | None:
-    """None unless the trial is complete and its values are finite."""
-    if trial.state != TrialState.COMPLETE or not all(abs(v) < _HUGE for v in trial.values):
-        return None
-    pairs = zip(trial.values, directions, strict=True)
-    return np.array([-v if d == StudyDirection.MAXIMIZE else v for v, d in pairs], float)
-
-
-@dataclass(frozen=True)
-class Record:
-    """A finished trial. ``values`` are minimised, and None unless complete and finite."""
-
-    trial: FrozenTrial
-    values: Array | None
-    constraints: dict[str, float]
-    vector: Vector | None
-    note: Note
+from optuna_janus.study.vectors import COMPONENT_LOSSES
 
 
 class History:
-    """Deals with direction, constraints, non-finite values, bad vectors and changing spaces.
+    """``regime`` is replaced by a new object whenever the meaning of its rows or columns changes,
+    so a search that holds the old one knows that it must replay.
 
-    ``archive`` is replaced by a new object whenever the meaning of its columns changes, so a
-    search that holds the old one knows that it must replay.
+    Attributes:
+        trials: All of the study's, by number.
+        unfinished: The numbers of those that wait or run.
+        records: The finished ones, of all regimes, in the order of arrival.
     """
 
-    def __init__(self, study: Study, losses_attr: str | None = COMPONENT_LOSSES) -> None:
-        self.directions = study.directions
+    def __init__(
+        self, study: Study, losses_attr: str | None = COMPONENT_LOSSES, relative: bool = True
+    ) -> None:
+        """Unless ``relative``, a range that depends on others is taken to be the widest seen."""
+        self.directions, self.reader = study.directions, Reader(study.directions, losses_attr)
+        self.trials: list[FrozenTrial] = []
+        self.unfinished: list[int] = []
         self.records: list[Record] = []
         self.n_complete = 0
-        self.checksums: set[int] = set()
-        self.skipped_vectors: Counter[str] = Counter()
-        self.warnings: dict[str, str] = {}  # the first message of each kind
-        self._losses_attr = losses_attr
-        self._location = private.location(study)
-        self._trials: list[FrozenTrial] = []
-        self._unfinished: list[int] = []
-        self._last_finished = -1
-        self._shape = Shape()
-        self._constraint_names: list[str] = []
-        self._proposed: dict[int, dict[str, object]] = {}
-        self._rebuild({})
+        self.outcomes_by_checksum: dict[int, list[Outcome]] = {}
+        self.distributions: dict[str, BaseDistribution] = {}
+        self._location, self._relative, self._edits = private.location(study), relative, Edits()
+        self._proven, self._held = Edit(), dict[str, Any]()
+        self._meaning: object = None
+        self._n_archived = 0
+        self._review()
 
     @classmethod
     def of(cls, study: Study, losses_attr: str = COMPONENT_LOSSES) -> "History":
-        """Everything that the study holds now."""
-        return cls(study, losses_attr).update(private.all_trials(study))
+        """Everything that the study holds now, in the parameters' own coordinates."""
+        return cls(study, losses_attr, relative=False).update(private.all_trials(study))
+
+    @property
+    def space(self) -> Space:
+        return self.regime.space
+
+    @property
+    def archive(self) -> Archive:
+        return self.regime.archive
 
     def follows(self, study: Study, trials: list[FrozenTrial]) -> bool:
         """Whether ``trials`` continue the study that this history was read from."""
-        if private.location(study) != self._location or len(trials) < len(self._trials):
+        if private.location(study) != self._location or len(trials) < len(self.trials):
             return False
         last = self.records[-1].trial if self.records else None
         return last is None or trials[last.number].datetime_start == last.datetime_start
 
     def update(self, trials: list[FrozenTrial]) -> "History":
-        waiting = [*self._unfinished, *range(len(self._trials), len(trials))]
-        self._trials, self._unfinished, changed = trials, [], False
-        for number in waiting:
-            if trials[number].state.is_finished():
-                changed |= self._read(trials[number])
-            else:
-                self._unfinished.append(number)
-        if not self.n_complete:  # until then, running and failed trials show the space
-            distributions = {n: d for trial in trials for n, d in trial.distributions.items()}
-            if Space(distributions).distributions != self.space.distributions:
-                self._rebuild(distributions)
-        elif changed:
-            self._rebuild(self._shape.distributions())
-        for record in self.records[len(self.archive) :]:
-            self._archive(record)
+        waiting = [*self.unfinished, *range(len(self.trials), len(trials))]
+        self.trials, self.unfinished, changed = trials, [], not self.n_complete
+        penalties = self.reader.penalties
+        for trial in (trials[number] for number in waiting):
+            if not trial.state.is_finished():
+                self.unfinished.append(trial.number)
+                continue
+            self.records.append(record := self.reader.read(trial))
+            self.outcomes_by_checksum.setdefault(record.note.checksum, []).append(record.outcome)
+            self.n_complete += trial.state == TrialState.COMPLETE
+            if record.outcome == Outcome.COMPLETE:
+                changed |= self._edits.add(trial, set(record.constraints))
+        if changed or penalties != self.reader.penalties:
+            self._review()
+        self._archive_new_records()
         return self
 
-    def _rebuild(self, distributions: dict[str, BaseDistribution]) -> None:
-        self.space = Space(distributions)
-        self.archive = Archive(self.space.cube, len(self.directions), len(self._constraint_names))
+    def hold(self, params: Mapping[str, Any]) -> None:
+        """Search without these parameters, among the trials that have these values for them."""
+        if params != self._held:
+            self._held = dict(params)
+            self._review()
+            self._archive_new_records()
 
-    def _read(self, trial: FrozenTrial) -> bool:
-        """Record a finished trial. Returns whether the archive's columns changed."""
-        self._last_finished = max(self._last_finished, trial.number)
-        self._proposed.pop(trial.number, None)
-        note, values, vector, constraints, changed = self._note(trial), None, None, {}, False
-        self.checksums.add(note.checksum)
-        if trial.state == TrialState.COMPLETE:
-            self.n_complete += 1
-            changed, constraints = self._shape.add(trial), trial.constraints
-            values = minimised_values(trial, self.directions)
-            vector = None if values is None else self._vector(trial)
-            if not constraints.keys() <= set(self._constraint_names):
-                self._constraint_names = sorted({*self._constraint_names, *constraints})
-                changed = True
-        self.records.append(Record(trial, values, constraints, vector, note))
-        return changed
+    def _review(self) -> None:
+        """Start the archive anew if what it rests on has changed."""
+        edits = self._edits
+        distributions, dependent = edits.distributions(), edits.dependent_ranges()
+        if not distributions:  # until a trial completes, running and failed ones show the space
+            distributions = {n: d for t in self.trials for n, d in t.distributions.items()}
+        if not self._relative:
+            distributions |= {name: edits.widest[name] for name in dependent & distributions.keys()}
+            dependent = set()
+        self.distributions = {
+            n: d for n, d in distributions.items() if n not in dependent and not d.single()
+        }
+        free = {n: d for n, d in self.distributions.items() if n not in self._held}
+        relative = {n: edits.most_levels.get(n, 0) for n in dependent & distributions.keys()}
+        edit = max(edits.latest_edit(), self._proven, key=lambda edit: edit.start)
+        meaning = (
+            edit,
+            free,
+            relative,
+            edits.constraint_names(),
+            self._held,
+            self.reader.penalties,
+        )
+        if meaning != self._meaning:
+            self._meaning, self._n_archived = meaning, 0
+            self.regime = Regime(edit, Space(free, relative), len(self.directions), meaning[3])
 
-    def _note(self, trial: FrozenTrial) -> Note:
-        try:
-            return read_note(trial)
-        except UnreadableNoteError as error:
-            self.warnings.setdefault(
-                "note",
-                f"The sampler's note on trial {trial.number} {error}. Trials with such notes are "
-                "used as if another sampler had proposed them.",
-            )
-            return NO_NOTE
-
-    def _vector(self, trial: FrozenTrial) -> Vector | None:
-        if self._losses_attr is None:
-            return None
-        try:
-            return read_vector(trial, self._losses_attr)
-        except UnusableVectorError as error:
-            reason = str(error)
-            self.skipped_vectors[reason] += 1
-            if reason in REMEDIES:
-                self.warnings.setdefault(
-                    reason,
-                    f"Trial {trial.number}'s vector is unusable ({reason}), so only the values "
-                    f"of such trials are used. {REMEDIES[reason]}",
-                )
-            return None
-
-    def _archive(self, record: Record) -> None:
-        trial, outdated = record.trial, self._shape.outdated
-        constraints = [record.constraints.get(name, np.nan) for name in self._constraint_names]
-        self.archive.append(
-            trial.number,
-            self.space.raw(trial.params),
-            record.values,
-            constraints=np.clip(constraints, -_HUGE, _HUGE) if constraints else np.empty(0),
-            vector=record.vector,
-            note=record.note,
-            outdated=bool(outdated) and names_of(trial) in outdated,
+    def _belongs(self, trial: FrozenTrial) -> bool:
+        return trial.number >= self.regime.edit.start and all(
+            trial.params.get(name, value) == value for name, value in self._held.items()
         )
 
-    def remember(self, trial: FrozenTrial, params: dict[str, object]) -> None:
-        """Keep a proposal in sight of other threads until its parameters are stored."""
-        self._proposed[trial.number] = params
+    def _archive_new_records(self) -> None:
+        while self._n_archived < len(self.records):
+            record = self.records[self._n_archived]
+            self._n_archived += 1
+            if self._belongs(record.trial) and (
+                proven := self.regime.append(record, self.reader.is_penalty(record))
+            ):
+                self._proven = proven
+                self._review()
 
-    def proposed(self, trial: FrozenTrial, name: str) -> object | None:
-        return self._proposed.get(trial.number, {}).get(name)
-
-    def pending(self, trial: FrozenTrial) -> Pending:
-        """The other running trials, as seen from ``trial``."""
-        points, notes, unknown = [], [], 0
-        for number in self._unfinished:
-            other = self._trials[number]
-            if number == trial.number or other.state != TrialState.RUNNING:
-                continue
-            notes.append(self._note(other))
-            fixed = other.system_attrs.get("fixed_params", {})
-            point = self.space.encode({**self._proposed.get(number, {}), **fixed, **other.params})
-            if len(point) and self.archive.is_whole(point):
-                points.append(point)
-            elif self._last_finished < number < trial.number:  # an older one may be dead
-                unknown += 1
-        known = np.reshape(points, (len(points), len(self.space.names)))
-        return Pending(known, unknown, notes, racing=len(points) < len(notes))
+    def previous_best(self) -> Array:
+        """Points worth evaluating again: from before this regime, or from outside its ranges."""
+        archive, rows = self.archive, np.arange(len(self.archive))
+        others = [r for r in self.records if not self._belongs(r.trial)]
+        beyond = rows[archive.complete[rows] & ~archive.inside[rows]].tolist()
+        others = [self.regime.records[row] for row in beyond] or others
+        return self.regime.best_of([r for r in others if not self.reader.is_penalty(r)])

@@ -17,6 +17,11 @@ def all_trials(study: Study) -> list[FrozenTrial]:
     return study._storage.get_all_trials(study._study_id, deepcopy=False)
 
 
+def stored_trial(study: Study, trial: FrozenTrial) -> FrozenTrial:
+    """The trial with what has been written to it since it began."""
+    return study._storage.get_trial(trial._trial_id)
+
+
 def location(study: Study) -> tuple[object, int, str]:
     """Tells studies apart; every in-memory study has id 0, so the id alone does not."""
     return study._storage, study._study_id, study.study_name

@@ -1,145 +1,153 @@
-"""Reads earlier studies into one shared space, and matches that space to the target's."""
+"""Reads earlier studies, and places their trials in the target's space."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-)
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.trial import FrozenTrial
 
-from optuna_janus.models.arrays import Array
-from optuna_janus.models.embedding import Bridge
+from optuna_janus.data.arrays import Array
+from optuna_janus.data.outcome import Outcome
+from optuna_janus.models.improvement import best_first
 from optuna_janus.study import private
-from optuna_janus.study.history import minimised_values
-from optuna_janus.study.space import Space
+from optuna_janus.study.records import Reader
+from optuna_janus.study.space import Space, cell_of
 
 LEAST_TRIALS = 3
-
-
-@dataclass(frozen=True)
-class SourceTable:
-    """A source's complete, finite trials; ``values`` are minimised."""
-
-    name: str
-    params: list[dict[str, Any]]
-    distributions: dict[str, set[BaseDistribution]]
-    values: Array
-    violations: Array
-
-    def defect(self) -> str | None:
-        if len(self.params) < LEAST_TRIALS:
-            return f"has {len(self.params)} complete trials, and {LEAST_TRIALS} are needed"
-        if (self.values == self.values[0]).all():
-            return "has the same value in every trial"
-        if all(params == self.params[0] for params in self.params):
-            return "has the same parameters in every trial"
-        return None
-
-
-def read_source(study: Study) -> SourceTable:
-    params, values, violations = [], [], []
-    distributions: dict[str, set[BaseDistribution]] = defaultdict(set)
-    previous = None
-    for trial in private.all_trials(study):
-        if (row := minimised_values(trial, study.directions)) is None:
-            continue
-        params.append(trial.params)
-        values.append(row)
-        violations.append(sum(max(c, 0) for c in trial.constraints.values()))
-        if trial.distributions != previous:
-            previous = trial.distributions
-            for name, distribution in previous.items():
-                distributions[name].add(distribution)
-    table = np.reshape(values, (len(values), len(study.directions)))
-    return SourceTable(
-        study.study_name, params, dict(distributions), table, np.array(violations, float)
-    )
+FARTHEST = 10  # ranges outside the target's, beyond which all values are alike
+FROM_TABLE = "janus:table"
+UNREADABLE = "janus:unreadable"
+_ABSENT = object()
 
 
 def label(choice: Any) -> str:
-    """One spelling for a choice that has been through a table: 1, 1.0 and "1" are the same."""
+    """One spelling for a choice that has been stored: 1, 1.0 and "1" are the same."""
+    if isinstance(choice, list | tuple):
+        choice = tuple(choice)
     text = str(choice).strip().casefold()
     try:
         return repr(float(text))
     except ValueError:
-        return text
+        return text.replace("[", "(").replace("]", ")").replace(" ", "").replace(",)", ")")
 
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _merge(distributions: list[BaseDistribution]) -> BaseDistribution:
-    """A distribution that covers all: a range, if there is one or all choices are numbers."""
-    values: list[Any] = []
-    log = False
-    for distribution in distributions:
+def _choice_index(value: Any, choices: tuple[Any, ...], is_range: bool) -> float:
+    """By label; a number from a range takes the nearest numeric choice."""
+    labels = [*map(label, choices)]
+    if label(value) in labels:
+        return choices.index(value) if value in choices else labels.index(label(value))
+    if is_range and _is_number(value) and any(map(_is_number, choices)):
+        return int(np.argmin([abs(c - value) if _is_number(c) else np.inf for c in choices]))
+    return math.nan
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A source's points in the target's cube, and the parameters and choices left unused."""
+
+    points: Array
+    ignored: list[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A study's complete trials, best first. ``values`` are minimised."""
+
+    name: str
+    trials: list[FrozenTrial]
+    values: Array
+    violations: Array
+    names: list[str]
+    from_table: bool
+    unreadable: dict[str, str]  # the message for each column of a table that could not be read
+
+    @classmethod
+    def read(cls, study: Study) -> "Source":
+        reader = Reader(study.directions, losses_attr=None)
+        records = [reader.read(t) for t in private.all_trials(study) if t.state.is_finished()]
+        records = [r for r in records if r.outcome == Outcome.COMPLETE and not reader.is_penalty(r)]
+        values = np.reshape([r.values for r in records], (len(records), len(study.directions)))
+        violations = np.array([sum(max(c, 0) for c in r.constraints.values()) for r in records])
+        order = best_first(values, violations) if records else np.empty(0, int)
+        trials = [records[k].trial for k in order]
+        names = sorted({name for trial in trials for name in trial.params})
+        attributes = study.user_attrs
+        return cls(
+            study.study_name, trials, values[order], violations[order], names,
+            bool(attributes.get(FROM_TABLE)), attributes.get(UNREADABLE, {}),
+        )  # fmt: skip
+
+    def defect(self, n_objectives: int) -> str:
+        """Why it can teach a study nothing, whatever that study's space."""
+        if len(self.trials) < LEAST_TRIALS:
+            return f"has {len(self.trials)} complete trials, and {LEAST_TRIALS} are needed"
+        if self.values.shape[1] != n_objectives:
+            return f"has {self.values.shape[1]} objectives, and this study has {n_objectives}"
+        if (self.values == self.values[0]).all():
+            return "has the same value in every trial"
+        if all(trial.params == self.trials[0].params for trial in self.trials):
+            return "has the same parameters in every trial"
+        return ""
+
+    def partner(self, name: str) -> str | None:
+        """Its name for a parameter of the target, ignoring letter case if need be."""
+        if name in self.names:
+            return name
+        for column, message in self.unreadable.items():
+            if column.casefold() == name.casefold():
+                raise ValueError(f"Source {self.name!r} cannot give {name!r}. {message}")
+        return next((own for own in self.names if own.casefold() == name.casefold()), None)
+
+    def coordinates(self, own: str, distribution: BaseDistribution, relative: bool) -> Array:
+        """Each trial's place on an axis of the target; NaN where it has none."""
+        missing = None if self.from_table else _ABSENT  # a table spells None as an empty cell
+        values = [trial.params.get(own, missing) for trial in self.trials]
+        if relative:
+            pairs = zip(values, self.trials, strict=True)
+            shares = [
+                cell_of(v, t.distributions[own])[1] if _is_number(v) else np.nan for v, t in pairs
+            ]
+            return np.array(shares)
         if isinstance(distribution, CategoricalDistribution):
-            values += distribution.choices
-        else:
-            values += [distribution.low, distribution.high]  # type: ignore[attr-defined]
-            log |= distribution.log  # type: ignore[attr-defined]
-    listed = all(isinstance(d, CategoricalDistribution) for d in distributions)
-    numbers = list(filter(_is_number, values))
-    if listed and len(numbers) < len(values):
-        return CategoricalDistribution(sorted({label(value) for value in values}))
-    low, high = min(numbers), max(numbers)
-    return FloatDistribution(low, high, log=low > 0 and (log or (listed and high >= 8 * low)))
-
-
-def shared_space(tables: list[SourceTable]) -> Space:
-    by_name: dict[str, list[BaseDistribution]] = defaultdict(list)
-    for table in tables:
-        for name, distributions in table.distributions.items():
-            by_name[name] += distributions
-    return Space({name: _merge(distributions) for name, distributions in by_name.items()})
-
-
-def points_in(space: Space, table: SourceTable) -> Array:
-    labelled = {n for n, d in space.distributions.items() if isinstance(d, CategoricalDistribution)}
-    rows = ({n: label(v) if n in labelled else v for n, v in p.items()} for p in table.params)
-    return space.cube.encode(np.array([space.raw(params) for params in rows]))
-
-
-def bridge_between(source: Space, target: Space) -> Bridge:
-    """Parameters are matched by name, ignoring letter case if need be, and choices by value."""
-    axes = {name.casefold(): axis for axis, name in enumerate(target.names)}
-    axes = {name: axis for name, axis in axes.items() if target.names[axis] not in source.names}
-    partner, choices = np.full(len(source.names), -1), {}
-    for axis, (name, distribution) in enumerate(source.distributions.items()):
-        match = (
-            target.names.index(name) if name in target.distributions else axes.get(name.casefold())
-        )
-        if match is None:
-            continue
-        wanted = target.distributions[target.names[match]]
-        labelled = isinstance(distribution, CategoricalDistribution)
-        if isinstance(wanted, CategoricalDistribution):
-            own = Space({name: distribution})
-            choices[axis] = np.array(
-                [own.raw({name: label(c) if labelled else c})[0] for c in wanted.choices]
+            listed = any(
+                isinstance(t.distributions.get(own), CategoricalDistribution) for t in self.trials
             )
-        elif labelled:
-            continue
-        partner[axis] = match
-    return Bridge(source.cube, target.cube, partner, choices)
+            distinct = {label(value): value for value in values}
+            indices = {
+                k: _choice_index(v, distribution.choices, not listed) for k, v in distinct.items()
+            }
+            raw = [indices[label(value)] for value in values]
+        else:
+            raw = [value if _is_number(value) else math.nan for value in values]
+        coordinates = Space({own: distribution}).cube.encode(np.array(raw, float)[:, None])[:, 0]
+        return np.clip(coordinates, -FARTHEST, 1 + FARTHEST)
 
+    def place(self, space: Space) -> Placement:
+        points = np.full((len(self.trials), len(space.names)), np.nan)
+        unused, choices = dict.fromkeys(self.names), []
+        for axis, (name, distribution) in enumerate(space.distributions.items()):
+            own = self.partner(name)
+            if own is None or (own != name and own in space.distributions):
+                continue
+            points[:, axis] = self.coordinates(own, distribution, name in space.relative)
+            lacking = np.isnan(points[:, axis])
+            if not lacking.all():
+                unused.pop(own, None)
+                trials = (trial for trial, lacks in zip(self.trials, lacking, strict=True) if lacks)
+                choices += sorted({f"{own}={t.params[own]}" for t in trials if own in t.params})
+        return Placement(points, [*unused, *choices])
 
-def unmatched(source: Space, bridge: Bridge, points: Array) -> list[str]:
-    """The parameters and the choices of these source points that the target lacks."""
-    raw, found = source.cube.decode(points), []
-    for axis, (name, distribution) in enumerate(source.distributions.items()):
-        used = raw[~np.isnan(raw[:, axis]), axis]
-        if bridge.partner[axis] < 0 and len(used):
-            found.append(name)
-        elif source.cube.categorical[axis] and axis in bridge.choices:
-            lacking = np.setdiff1d(used, bridge.choices[axis])
-            found += [f"{name}={distribution.to_external_repr(choice)}" for choice in lacking]
-    return found
+    def guess(self, rank: int, name: str, distribution: BaseDistribution) -> float | None:
+        """The coordinate of the best trial from ``rank`` on that has this parameter."""
+        if (own := self.partner(name)) is None:
+            return None
+        coordinates = np.roll(self.coordinates(own, distribution, relative=False), -rank)
+        return next(iter(coordinates[~np.isnan(coordinates)].tolist()), None)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from optuna.trial import BaseTrial, FrozenTrial
 
-from optuna_janus.models.archive import Vector
-from optuna_janus.models.arrays import Array
+from optuna_janus.data.arrays import Array
+from optuna_janus.data.outcome import Vector
 
 RESIDUALS = "residuals"
 COMPONENT_LOSSES = "component_losses"
@@ -34,11 +34,14 @@ class UnusableVectorError(ValueError):
 def _flatten(entries: Any, name: str) -> Array:
     try:
         array = np.asanyarray(entries)
-        if array.dtype.kind not in "biufO" or entries is None:
+        if array.dtype.kind not in "biufcO" or entries is None:
             raise TypeError(f"got {'None' if entries is None else f'dtype {array.dtype}'}")
-        flat = np.ma.filled(array.astype(float), 0.0)  # a masked entry is in no sum either
+        if array.dtype.kind == "c":
+            array = np.ma.filled(array, np.nan)
+            array = np.where(np.isnan(array), np.nan, [array.real, array.imag])
+        flat = np.ma.filled(array.astype(float), np.nan)
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be an array of real numbers: {error}") from error
+        raise TypeError(f"{name} must be an array of numbers: {error}") from error
     if not 0 < flat.size <= MAX_ENTRIES:
         raise ValueError(f"{name} must hold 1 to {MAX_ENTRIES:,} numbers, got {flat.size:,}.")
     return np.asarray(flat).ravel()
@@ -49,7 +52,8 @@ def set_residuals(trial: BaseTrial, r: ArrayLike) -> None:
 
     Args:
         trial: The running trial.
-        r: Real numbers of any shape, in the same order on every trial.
+        r: Numbers of any shape, in the same order on every trial. Complex ones are stored as their
+            real parts, then their imaginary parts. NaN and masked entries are missing data.
     """
     trial.set_user_attr(RESIDUALS, _flatten(r, "residuals").tolist())
 
@@ -75,9 +79,11 @@ def read_vector(trial: FrozenTrial, losses_attr: str = COMPONENT_LOSSES) -> Vect
         entries = _flatten(stored, "vector")
     except (TypeError, ValueError) as error:
         raise UnusableVectorError(MALFORMED) from error
-    if not np.isfinite(entries).all():
+    missing = np.isnan(entries)
+    entries = entries[~missing]
+    if not len(entries) or not np.isfinite(entries).all():
         raise UnusableVectorError(NOT_FINITE)
     signed |= losses_attr == RESIDUALS
     if not signed and entries.min() < 0:
         raise UnusableVectorError(NEGATIVE)
-    return Vector(entries, signed)
+    return Vector(entries, signed, np.flatnonzero(missing).tobytes())

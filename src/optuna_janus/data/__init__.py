@@ -1,0 +1,1 @@
+"""Plain data: the unit cube, finished and running trials, and their notes."""

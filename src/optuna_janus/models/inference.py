@@ -1,0 +1,117 @@
+"""Learns how the objective is made from its components.
+
+With s the residuals, or the roots of the component losses, the value is taken to be
+
+- any increasing function of a norm of s: a sum, a mean, an RMSE, the worst case; or else
+- Σ wᵢ sᵢ², or its root, or that sum plus a smooth remainder such as a penalty; or else
+- unrelated to s.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_janus.data.arrays import TINY, Array, Cholesky, scaled
+from optuna_janus.data.note import Basis
+from optuna_janus.models.loss import ABSOLUTE, SQUARES, WORST_CASE, Loss
+from optuna_janus.models.quadratic import VALUE_CURVATURE, Design, Smoothing
+
+# Prior variances: of the common weight, of each weight around it, and of the remainder.
+COMMON_VARIANCE = 100
+WEIGHT_VARIANCES = (1.0, 1e-8)
+NO_REMAINDER = 1e-12
+REMAINDER_VARIANCES = (NO_REMAINDER, 1e-6, 1e-3, 1.0)
+EVIDENCE_FOR_COMPONENTS = 4.0  # twice the log likelihood, for the extra hypotheses that they get
+SINGLE_PRECISION = 1e-6  # objectives may sum in float32
+# Against the values alone, with moderate and with strong curvature.
+REMAINDER_SMOOTHINGS = (Smoothing(bend=4, roughness=5), Smoothing(bend=6, roughness=5))
+
+
+def explaining_norm(s: Array, values: Array) -> Loss | None:
+    """The first norm that ranks the trials as their values do."""
+    for loss in (SQUARES, WORST_CASE, ABSOLUTE):
+        losses = loss(s)
+        ordered = losses[np.lexsort((losses, values))]
+        if (ordered[1:] >= ordered[:-1] * (1 - SINGLE_PRECISION)).all():
+            return loss
+    return None
+
+
+@dataclass(frozen=True)
+class Weighting:
+    weights: Array
+    exact: bool  # no remainder is needed
+
+
+def fit_weights(design: Design, s: Array, changes: Array, level: float) -> Weighting | None:
+    """The most likely weights, or None if the values are as likely without the components.
+
+    The values are ``level + changes``, the centre's first. Their changes are regressed on those
+    of the sᵢ²; the remainder is a quadratic with the kernel of ``design``.
+    """
+    squares, target = s * s, changes[1:, None]
+    features = design.slopes(squares[1:] - squares[0])
+    scale = float(np.median(np.abs(features.sum(axis=1)))) + TINY
+    features = scaled(features, scale)
+    total = features.sum(axis=1)
+    common, scatter = COMMON_VARIANCE * np.outer(total, total), features @ features.T
+    remainders = [design.kernel(smoothing) for smoothing in REMAINDER_SMOOTHINGS]
+    best = min(design.misfit(Cholesky(kernel), target) for kernel in remainders)
+    best, weighting = best - EVIDENCE_FOR_COMPONENTS, None
+    stretches = [np.ones_like(target)]
+    if level > 0 and changes.min() > -level:  # for a root: (f² - f₀²) / 2f₀ = Δf (f + f₀) / 2f₀
+        stretches.append(1 + scaled(target, 2 * level))
+    for remainder, variance in itertools.product(REMAINDER_VARIANCES, WEIGHT_VARIANCES):
+        factor = Cholesky(common + variance * scatter + remainder * remainders[0])
+        for stretch in stretches if remainder == NO_REMAINDER else stretches[:1]:
+            misfit = design.misfit(factor, target * stretch) - 2 * np.log(stretch).sum()
+            if misfit < best:
+                dual = factor.solve(design.slopes(target * stretch))[:, 0]
+                weights = (COMMON_VARIANCE * total @ dual + variance * dual @ features) / scale
+                exact = remainder == NO_REMAINDER and weights.min() >= -1e-3 * weights.max()
+                best, weighting = misfit, Weighting(np.maximum(weights, 0), exact)
+    return weighting if weighting is not None and weighting.weights.any() else None
+
+
+@dataclass(frozen=True)
+class Terms:
+    """value = unit · (loss(s) + remainder) + a constant, one row per trial, the centre's first.
+
+    Everything is divided by a size from the data, so that no result depends on units.
+    """
+
+    s: Array
+    remainder: Array | None
+    unit: float
+    basis: Basis = Basis.VALUES
+    loss: Loss = SQUARES
+
+
+def value_terms(values: Array) -> Terms:
+    changes = values - values[0]
+    sizes = np.sort(np.abs(changes))
+    unit = float(sizes[len(sizes) // 2] or sizes[-1] or 1.0)
+    return Terms(np.empty((len(values), 0)), scaled(changes, unit), unit)
+
+
+def infer_terms(offsets: Array, values: Array, entries: Array, signed: bool) -> Terms:
+    """``entries`` are residuals if ``signed``, and else component losses."""
+    alone = value_terms(values)
+    changes, unit = alone.remainder, alone.unit
+    assert changes is not None
+    s = scaled(entries, float(np.abs(entries[0]).max() or np.abs(entries).max() or 1.0))
+    s = s if signed else np.sqrt(s)
+    if (loss := explaining_norm(s, changes)) is not None:
+        differences = loss(s) - loss(s[0])
+        telling = np.flatnonzero(differences * changes > 0)
+        if len(telling):
+            nearest = telling[np.abs(differences[telling]).argmin()]
+            unit *= float(changes[nearest] / differences[nearest])
+            return Terms(s, None, unit, Basis.RESIDUALS if signed else Basis.LOSSES, loss)
+    weighting = fit_weights(Design(offsets, VALUE_CURVATURE), s, changes, float(values[0]) / unit)
+    if weighting is None:
+        return alone
+    s = s * np.sqrt(weighting.weights)
+    remainder = None if weighting.exact else changes - (SQUARES(s) - SQUARES(s[0]))
+    return Terms(s, remainder, unit, Basis.WEIGHTED)

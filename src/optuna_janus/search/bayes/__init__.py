@@ -1,0 +1,1 @@
+"""Expected improvement under a Gaussian process of the whole space."""

@@ -1,0 +1,1 @@
+"""CMA-ES with elites, CMIX members and screening."""

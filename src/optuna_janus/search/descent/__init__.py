@@ -1,0 +1,1 @@
+"""Trust-region descents on a local model, and their restarts."""

@@ -1,0 +1,1 @@
+"""Trials that need no model: first guesses, random points, and checks of the objective."""

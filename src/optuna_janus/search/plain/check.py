@@ -1,0 +1,92 @@
+"""Repeats an earlier trial, to learn whether the objective is still the same."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.arrays import TINY, lengths, reflect
+from optuna_janus.data.note import Note, Origin
+from optuna_janus.models.change import MOST_REPEATS, is_suspect, repeats_of
+from optuna_janus.search.proposer import Candidate, Context, Proposer
+
+OFFSET = 1e-8  # a check is no exact repeat, which a cache of results would answer
+STALL, LEAST_STALL = 2.5, 8  # trials without a gain before a check: per parameter, and at least
+MEMORY = 100  # trials among which a neighbour is sought, and whose slopes are remembered
+SURPRISE = 4  # times the steepest slope that is remembered
+
+
+class Check(Proposer):
+    """A check is due after a surprise, or when the search has gained nothing for a while.
+
+    A search that has converged works far from its best trial, where no surprise would show.
+    All checks of a regime repeat one trial, so that together they measure the noise.
+    """
+
+    def __init__(self, archive: Archive) -> None:
+        super().__init__(archive)
+        self._period = max(round(STALL * (archive.cube.dimension + 1)), LEAST_STALL)
+        self._slopes: deque[float] = deque(maxlen=MEMORY)
+        self._anchor: int | None = None
+        self._surprise: int | None = None  # the trial's number
+        self._quiet_since, self._last_check = 0, -self._period
+        self._layouts, self._in_a_row, self._confirming = {0}, 0, False
+
+    def observe(self, row: int) -> None:
+        archive, note = self.archive, self.archive.notes[row]
+        if note.origin == Origin.CHECK and note.anchor - 1 in archive.row_of:
+            self._in_a_row = self._in_a_row + 1 if self._confirming else 1
+            self._anchor, self._last_check = archive.row_of[note.anchor - 1], row
+            self._confirming = self._in_a_row < MOST_REPEATS and is_suspect(
+                archive, repeats_of(archive, row), self._in_a_row
+            )
+            self._quiet_since, self._surprise = row, note.since if self._confirming else None
+            return
+        if archive.gain[row]:
+            self._quiet_since = row
+        surprising = archive.complete[row] and (self._is_steep(row) | self._has_new_layout(row))
+        rested = row - self._last_check >= self._period // 2
+        if surprising and rested and self._surprise is None and row > archive.cube.dimension + 2:
+            self._surprise = int(archive.numbers[row])
+
+    def _is_steep(self, row: int) -> bool:
+        """Whether the value differs from its nearest neighbour's far more steeply than usual."""
+        archive, recent = self.archive, slice(max(row - MEMORY, 0), row)
+        distances = lengths(np.fmax(np.abs(archive.points[recent] - archive.points[row]), 0))
+        distances[~archive.complete[recent]] = np.inf
+        if not len(distances) or distances[nearest := distances.argmin()] == np.inf:
+            return False
+        jump = float(np.abs(archive.values[row] - archive.values[recent][nearest]).sum())
+        slope, steepest = (
+            jump / max(float(distances[nearest]), OFFSET),
+            max(self._slopes, default=0),
+        )
+        self._slopes.append(slope)
+        return len(self._slopes) >= LEAST_STALL and slope > SURPRISE * steepest > TINY
+
+    def _has_new_layout(self, row: int) -> bool:
+        """A single odd vector is no surprise; the second in a row is."""
+        layout = int(self.archive.layout[row])
+        if layout in self._layouts or layout != self.archive.layout[row - 1]:
+            return False
+        self._layouts.add(layout)
+        return len(self._layouts) > 2
+
+    def propose(self, context: Context) -> Iterator[Candidate]:
+        archive, pending = self.archive, context.pending
+        stalled = len(archive) - self._quiet_since > self._period
+        if (self._surprise is None and not stalled) or pending.unknown:
+            return
+        # From the first half, so that it predates a change that made the later trials the best.
+        anchor = archive.leader(len(archive) // 2) if self._anchor is None else self._anchor
+        if anchor is None or any(note.origin == Origin.CHECK for note in pending.notes):
+            return
+        point = archive.points[anchor]
+        movable = ~archive.cube.discrete & ~np.isnan(point)
+        if movable.any() or self._surprise is not None:  # an exact repeat needs a reason
+            since = context.number if self._surprise is None else self._surprise
+            number = int(archive.numbers[anchor])
+            note = Note(Origin.CHECK, anchor=number + 1, since=since, radius=OFFSET)
+            point = reflect(point + movable * OFFSET * context.rng.uniform(-1, 1, len(point)))
+            yield Candidate(point, note, bold=True, may_repeat=True)

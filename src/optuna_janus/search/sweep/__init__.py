@@ -1,0 +1,1 @@
+"""Other categories and adjacent integers, at the best trial."""

@@ -1,0 +1,1 @@
+"""What earlier studies say about this one."""

@@ -1,0 +1,84 @@
+"""A span of a study with one objective and one space, as an archive."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from optuna.trial import FrozenTrial
+
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.arrays import Array
+from optuna_janus.data.note import Note, Origin
+from optuna_janus.data.outcome import Outcome
+from optuna_janus.models.change import first_changed
+from optuna_janus.models.improvement import best_first
+from optuna_janus.study.edits import Edit
+from optuna_janus.study.penalties import HUGE
+from optuna_janus.study.records import Record
+from optuna_janus.study.space import Space
+
+RECENT_TRIALS = 1000  # of the regime before, among which its best are sought
+
+
+class Regime:
+    """``records`` are the archive's rows. ``edit`` says when the regime began, and why."""
+
+    def __init__(self, edit: Edit, space: Space, n_objectives: int, constraints: list[str]) -> None:
+        self.edit, self.space, self._constraints = edit, space, constraints
+        self.archive = Archive(space.cube, n_objectives, len(constraints))
+        self.records: list[Record] = []
+        self.view = zlib.crc32(str(edit.start).encode(), space.checksum())
+        self._whole: set[bytes] = set()  # which parameters complete trials lack
+        self._broken_off: set[bytes] = set()
+
+    def is_whole(self, point: Array) -> bool:
+        """Whether a trial has as many parameters as complete trials do."""
+        absent = np.isnan(point)
+        return not absent.any() or absent.tobytes() in self._whole
+
+    def own(self, note: Note) -> Note:
+        """A turn taken in another regime or space means nothing in this one."""
+        return replace(note, turn=0) if note.turn and note.view != self.view else note
+
+    def append(self, record: Record, is_penalty: bool) -> Edit | None:
+        """Returns the next regime's edit, if this trial proves that the objective changed."""
+        trial, archive = record.trial, self.archive
+        point, cell = self.space.locate(trial.params, trial.distributions)
+        if record.outcome == Outcome.COMPLETE:
+            self._whole.add(np.isnan(point).tobytes())
+        elif not self.is_whole(point):
+            # Breaking off between parameters may be chance. Only twice rules their values out.
+            if point.tobytes() not in self._broken_off or np.isnan(point).all():
+                cell[:] = np.nan
+            self._broken_off.add(point.tobytes())
+        constraints = [record.constraints.get(name, np.nan) for name in self._constraints]
+        archive.append(
+            point,
+            None if is_penalty else record.values,
+            outcome=record.outcome,
+            constraints=np.clip(constraints, -HUGE, HUGE) if constraints else (),
+            vector=record.vector,
+            note=self.own(record.note),
+            number=trial.number,
+            cell=cell,
+        )
+        self.records.append(record)
+        if record.note.origin != Origin.CHECK or record.note.anchor - 1 not in archive.row_of:
+            return None
+        if (start := first_changed(archive, len(archive) - 1)) is None or start <= self.edit.start:
+            return None
+        return Edit(start, f"trial {record.note.anchor - 1}'s parameters give another result now")
+
+    def best_of(self, records: Sequence[Record]) -> Array:
+        """The points, in this space, of the best of other records; of a front, d + 1 at most."""
+        records = [r for r in records if r.outcome == Outcome.COMPLETE][-RECENT_TRIALS:]
+        if not records:
+            return np.empty((0, self.space.cube.dimension))
+        values = np.array([record.values for record in records])
+        violations = np.array([sum(max(c, 0) for c in r.constraints.values()) for r in records])
+        wanted = 1 if values.shape[1] == 1 else self.space.cube.dimension + 1
+        trials: list[FrozenTrial] = [
+            records[k].trial for k in best_first(values, violations)[:wanted]
+        ]
+        return np.array([self.space.locate(t.params, t.distributions)[0] for t in trials])
