@@ -5,7 +5,7 @@ from optuna_janus.analysis.uncertainty import Uncertainty, estimate_uncertainty
 from optuna_janus.samplers.janus import JanusSampler
 from optuna_janus.samplers.janus_moo import JanusMooCmixSampler
 from optuna_janus.samplers.meta_learn_tpe import MetaLearnTPESampler
-from optuna_janus.study.loading import load_source
+from optuna_janus.sources.loading import load_source
 from optuna_janus.study.vectors import set_component_losses, set_residuals
 
 __version__ = "0.1.0"

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from optuna_janus.analysis.summary import report
-from optuna_janus.study.storage import open_study
+from optuna_janus.sources.storage import open_study
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -8,7 +8,7 @@ import optuna
 from optuna import Study
 from optuna.study import StudyDirection
 
-from optuna_janus.study.storage import existing_file, is_storage, open_study
+from optuna_janus.sources.storage import existing_file, is_storage, open_study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ def load_source(
         import pandas as pd
     except ImportError as error:
         raise ImportError("Reading a table needs pandas: pip install pandas") from error
-    from optuna_janus.study import tables
+    from optuna_janus.sources import tables
 
     if location is not None:
         path = existing_file(location)
