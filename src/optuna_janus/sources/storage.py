@@ -33,7 +33,10 @@ def _connect(location: str) -> BaseStorage:
             return RDBStorage(location, skip_table_creation=True)
         location = (url.database or "").removeprefix("file:")
     elif location.lower().endswith(JOURNAL_SUFFIXES):
-        return JournalStorage(JournalFileBackend(str(existing_file(location))))
+        try:
+            return JournalStorage(JournalFileBackend(str(existing_file(location))))
+        except (TypeError, KeyError, AssertionError, ValueError) as error:
+            raise ValueError(f"{location} has lines that are no Journal records.") from error
     path = existing_file(location)
 
     def read_only() -> object:
@@ -54,6 +57,12 @@ def open_study(location: str, study_name: str | None = None) -> Study:
         names = optuna.get_all_study_names(storage)
     except (SQLAlchemyError, StorageInternalError, RuntimeError, KeyError, ValueError) as error:
         cause = getattr(error.__cause__, "orig", None) or getattr(error, "orig", error)
+        if "readonly database" in str(cause):  # we only read, so it is SQLite's own recovery
+            raise ValueError(
+                "A writer was interrupted, and SQLite must roll back its unfinished transaction, "
+                "which reading alone cannot do. Keep the -journal file, and open the database "
+                "once with write access: optuna studies --storage sqlite:///<file>"
+            ) from error
         raise ValueError(f"The storage cannot be read as Optuna's: {cause}") from error
     if not names:
         raise ValueError("The storage holds no study.")
