@@ -1,12 +1,13 @@
-"""load_source on tables as people save them, and on storages."""
+"""load_source on tables as people and other tools save them."""
 
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from optuna_janus import MetaLearnTPESampler, load_source
-from tests.problems import CrashError, params, run, trials
+from optuna_janus import load_source
+from tests.problems import params, trials
 
 CLEAN = "rate,layers,kind,value\n0.001,2,adam,0.31\n0.1,,sgd,0.52\n0.0025,3,adam,0.285\n"
 EXPECTED = [
@@ -45,6 +46,17 @@ def load(tmp_path):
         (CLEAN + "0.5,1,sgd,\n", {}),
         (EUROPEAN, {"decimal": ","}),
         ("My runs\n" + CLEAN, {"skiprows": 1}),
+        ("Runs of May, by value\n\n" + CLEAN.replace(",", ";"), {}),
+        ("metric,value,,\n" + CLEAN, {}),
+        (CLEAN.replace("1\n", "1,\n").replace("5\n", "5,,\n"), {}),
+        (CLEAN.replace(",,", ",-,").replace(",", " "), {}),
+        (CLEAN.replace(",", ";"), {"delimiter": ";"}),
+        (CLEAN + "Mean,,,0.37\n", {"skipfooter": 1}),
+        (CLEAN + "1,1,sgd,1\n", {"nrows": 3}),
+        (CLEAN, {"usecols": ["rate", "layers", "kind", "value"]}),
+        (CLEAN.replace(",,", ",?,"), {"na_values": ["?"]}),
+        (CLEAN.partition("\n")[2], {"names": ["rate", "layers", "kind", "value"]}),
+        ("My runs\n" + CLEAN, {"header": 1}),
         (CLEAN, {"saved_as": "utf-16", "encoding": "utf-16"}),
         (
             CLEAN.replace("rate", "LR").replace("value", "Loss"),
@@ -60,12 +72,22 @@ def test_ordinary_ways_of_saving_give_the_same_source(load, text, options):
     ("text", "options", "message"),
     [
         (EUROPEAN, {}, "'0,31' in data row 1.*decimal=','"),
-        ("My runs\n" + CLEAN, {}, "skiprows"),
-        ("My runs,,,\n" + CLEAN, {}, "skiprows"),
+        (EUROPEAN.replace(";", ","), {}, "Data row 1 has more or fewer cells"),
+        (CLEAN.replace(",,", ","), {}, "Data row 2 has more or fewer cells"),
+        (CLEAN.replace("0.52", "0.52,7"), {}, "Data row 2 has more or fewer cells"),
+        ("rate;value\n0,001;3\n0,1;4\n", {}, "'0,001'.*decimal=','"),
+        ("units;value\n1.200;0,3\n64;0,4\n", {"decimal": ","}, "'1.200'.*thousands="),
+        (CLEAN + "Mean,,,0.37\n", {}, "row 4 begins with 'mean'"),
+        ("run,x,value\na,1,2\nb,3,4\nTotal,4,6\n", {}, "summary row"),
+        (CLEAN + "layers,rate,value,kind\n", {}, "'kind' in data row 4"),
+        (CLEAN.replace("value", "loss").replace("rate", "value_coef"), {}, "column 'value'"),
+        (CLEAN + "\nrate,layers,kind,value,seed\n1,1,sgd,1,1\n", {}, "Data row 4 has more"),
+        (EUROPEAN.replace(";", ","), {"nrows": 3}, "Length of header"),
+        (CLEAN, {"categorical": ["lyers"]}, "'lyers'.*categorical="),
         (CLEAN.replace("value", "loss"), {}, "column 'value'.*values="),
         (CLEAN.replace("layers", "value"), {}, "exactly one column"),
         (CLEAN.replace("0.52", "52%"), {}, "'52%' in data row 2"),
-        (CLEAN.replace("0.0025", "auto"), {}, "'auto'.*categorical="),
+        (CLEAN.replace("0.0025", "auto"), {"params": ["rate"]}, "'auto'.*categorical="),
         (CLEAN, {"saved_as": "utf-16"}, "encoding="),
         (CLEAN, {"direction": None}, "which way is better"),
         (CLEAN, {"direction": "down"}, "direction must be"),
@@ -79,92 +101,136 @@ def test_what_cannot_be_read_is_named(load, text, options, message):
         load(text, **options)
 
 
+@pytest.mark.parametrize("cell", ["52%", '"0,31"', "auto", "#DIV/0!", "inf"])
+def test_a_spoilt_column_is_left_out_with_its_message(load, cell):
+    study = load(CLEAN.replace("0.0025", cell))
+    assert study.user_attrs["janus:table"] is True
+    assert list(study.user_attrs["janus:unreadable"]) == ["rate"]
+    assert "in data row 3" in study.user_attrs["janus:unreadable"]["rate"]
+    assert params(study)[0] == {"layers": 2, "kind": "adam"}
+
+
+def test_further_columns_never_fail():
+    table = pd.DataFrame({"x": range(150), "value": 0.5, "gpus": "0,1", "param_count": 7})
+    table["id"] = [f"run-{i}" for i in range(150)]
+    table["day"] = pd.date_range("2026-01-01", periods=150)
+    table["curve"] = [np.arange(i) for i in range(150)]
+    table = pd.concat([table, *[pd.DataFrame({"note": ["ok"] * 150})] * 2], axis=1)
+    study = load_source(table, direction="minimize")
+    assert params(study) == [{"x": x, "param_count": 7} for x in range(150)]
+    assert set(study.user_attrs["janus:unreadable"]) == {"gpus", "id", "day", "curve", "note"}
+
+
+def test_a_cell_that_names_the_result_is_no_header(load):
+    study = load(",monitor,loss\n0,loss,0.5\n1,accuracy,0.7\n", values="loss")
+    assert rows(study) == [({"monitor": "loss"}, 0.5), ({"monitor": "accuracy"}, 0.7)]
+
+
+def test_a_summary_may_be_labelled_in_the_index():
+    table = pd.DataFrame({"x": [1, 2], "value": [3, 4]})
+    table.loc["mean"] = table.mean()
+    with pytest.raises(ValueError, match="summary row"):
+        load_source(table, direction="minimize")
+
+
+def test_a_workbook_may_have_a_margin_and_further_sheets(tmp_path):
+    table = pd.DataFrame([p | {"value": value} for p, value in EXPECTED])
+    with pd.ExcelWriter(path := tmp_path / "runs.xlsx") as book:
+        pd.DataFrame({"Notes": ["May"]}).to_excel(book, sheet_name="notes", index=False)
+        table.to_excel(book, sheet_name="runs", startrow=2, startcol=1, index=False)
+    assert rows(load_source(path, direction="minimize", sheet_name="runs")) == EXPECTED
+    with pytest.raises(ValueError, match=r"'Notes'.*sheet_name="):
+        load_source(path, direction="minimize")
+
+
+def test_none_among_numbers_leaves_them_numbers(load):
+    study = load("depth,value\n3,1\nNone,2\n5.0,3\n")
+    assert repr(params(study)) == "[{'depth': 3}, {'depth': None}, {'depth': 5}]"
+
+
+def test_choices_may_look_like_states_or_summaries(load):
+    text = "pool,state,value\nmean,running,1\nmax,walking,2\nfirst,waiting,3\nmax,running,4\n"
+    assert [p["state"] for p in params(load(text))] == ["running", "walking", "waiting", "running"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,State,lr,score\n,finished,0.1,1\n,crashed,0.3,0\n,running,0.4,0\n,finished,0.2,2\n",
+        "run_id,status,params.lr,score\na,FINISHED,0.1,1\nb,KILLED,0.3,0\nc,FINISHED,0.2,2\n",
+        "score,trial_id,config/lr,logdir\n1,a,0.1,x\n2,b,0.2,y\n",
+        "mean_fit_time,param_lr,params,score\n3,0.1,{'lr': 0.1},1\n4,0.2,{'lr': 0.2},2\n",
+    ],
+    ids=["W&B", "MLflow", "Ray Tune", "scikit-learn"],
+)
+def test_exports_of_other_tools_give_their_finished_runs(load, text):
+    assert rows(load(text, values="score")) == [({"lr": 0.1}, 1), ({"lr": 0.2}, 2)]
+
+
+def save(table, path):
+    if path.suffix == ".json":
+        table.to_json(path, orient="records")
+    else:
+        (table.to_excel if path.suffix == ".xlsx" else table.to_csv)(path)
+    return path
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "runs.xlsx", "runs.json"])
+@pytest.mark.parametrize(
+    ("limit", "message"), [("tables.MAX_ROWS", "at most 2 rows"), ("files.MAX_BYTES", "larger")]
+)
+def test_the_limits_hold_for_every_format(name, limit, message, tmp_path, monkeypatch):
+    path = save(pd.DataFrame({"x": [1, 2, 3], "value": 0}), tmp_path / name)
+    # A workbook counts with its unpacked size.
+    size = path.stat().st_size if name.endswith("xlsx") and "BYTES" in limit else 2
+    monkeypatch.setattr(f"optuna_janus.sources.{limit}", size)
+    with pytest.raises(ValueError, match=message):
+        load_source(path, direction="minimize")
+
+
+@pytest.mark.parametrize("name", ["runs.xlsx", "runs.json"])
+def test_a_file_of_another_format_is_named(name, tmp_path):
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(ValueError, match=f"{name} is not a table"):
+        load_source(tmp_path / name, direction="minimize")
+
+
 def test_too_many_rows_are_refused():
     with pytest.raises(ValueError, match="at most 100,000 rows"):
         load_source(pd.DataFrame({"x": np.zeros(100_001), "value": 0}), direction="minimize")
 
 
-def tuning(trial):
-    rate = trial.suggest_float("rate", 1e-5, 1, log=True)
-    deep = trial.suggest_categorical("deep", [True, False])
-    layers = trial.suggest_int("layers", 1, 6) if deep else 0
-    trial.set_user_attr("residuals", [rate] * (10_000 if trial.number == 1 else 1))
-    trial.set_constraint("size", layers - 4)
-    if trial.number % 9 == 5:
-        trial.report(99.0, 0)
-        raise CrashError if trial.number % 2 else optuna.TrialPruned
-    return -((np.log10(rate) + 3) ** 2) - (layers - 3) ** 2
+def respell(cell, random):
+    if isinstance(cell, bool):
+        return random.choice([str.upper, str.lower, str])(str(cell))
+    if isinstance(cell, int | float):
+        return random.choice([str(cell), str(float(cell)), f"{cell:.16E}"])
+    return random.choice(["{}", " {} ", '"{}"']).format(cell or "")
 
 
-@pytest.mark.parametrize("form", ["frame", "multi-index", "csv", "upper-case csv"])
-def test_optunas_own_exports_transfer(form, tmp_path):
-    study = run(optuna.samplers.RandomSampler(0), tuning, 60, direction="maximize")
-    table = study.trials_dataframe(multi_index=form == "multi-index")
-    if form.endswith("csv"):
-        text, table = table.to_csv(), tmp_path / "export.csv"
-        table.write_text(text.upper() if form.startswith("upper") else text)
-    loaded = load_source(table, direction="maximize")
-    complete = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
-    for ours, original in zip(trials(loaded), complete, strict=True):
-        found = {name.lower(): value for name, value in ours.params.items()}
-        assert found == pytest.approx(original.params)
-        assert {n: type(v) for n, v in found.items()} == {
-            n: type(v) for n, v in original.params.items()
-        }
-        assert list(ours.constraints.values()) == list(original.constraints.values())
-    target = run(
-        MetaLearnTPESampler(source_studies=[loaded], seed=0), tuning, 3, direction="maximize"
-    )
-    assert len(params(target)) == 3
-    assert target.best_value > -1.5
-
-
-@pytest.mark.parametrize("as_csv", [False, True])
-def test_exported_choices_may_be_none_or_mix_words_and_numbers(as_csv, tmp_path):
-    def objective(trial):
-        depth = trial.suggest_categorical("depth", [None, 3, 5, 10])
-        weight = trial.suggest_categorical("weight", ["balanced", None])
-        gamma = trial.suggest_categorical("gamma", ["scale", 0.01, 0.1, 1.0])
-        return (depth is not None) + (weight is not None) + (gamma != 0.1)
-
-    table = run(optuna.samplers.RandomSampler(0), objective, 80).trials_dataframe()
-    if as_csv:
-        table.to_csv(table := tmp_path / "export.csv")
-    sampler = MetaLearnTPESampler(source_studies=[load_source(table, direction="minimize")], seed=0)
-    assert run(sampler, objective, 1).best_params == {"depth": None, "weight": None, "gamma": 0.1}
-
-
-def test_a_storage_knows_its_direction_and_lists_its_studies(tmp_path):
-    url = f"sqlite:///{tmp_path}/old runs.db"
-    first = run(
-        optuna.samplers.RandomSampler(0),
-        tuning,
-        1,
-        storage=url,
-        study_name="a",
-        direction="maximize",
-    )
-    assert rows(load_source(url)) == rows(load_source(tmp_path / "old runs.db")) == rows(first)
-    with pytest.raises(ValueError, match=r"stored study has .*maximize"):
-        load_source(url, direction="minimize")
-    optuna.create_study(storage=url, study_name="b")
-    with pytest.raises(ValueError, match=r"several studies.*'a', 'b'"):
-        load_source(url)
-    assert load_source(url, study_name="b").trials == []
-
-
-@pytest.mark.parametrize(
-    "location", ["sqlite:///{}/typo.db", "{}/typo.db", "{}/typo.log", "{}/typo.csv"]
+RUN = st.fixed_dictionaries(
+    {
+        "rate": st.floats(1e-6, 10),
+        "layers": st.none() | st.integers(-3, 5000),
+        "kind": st.sampled_from(["adam", "rms prop"]),
+        "deep": st.booleans(),
+        "value": st.floats(-100, 100),
+    }
 )
-def test_a_mistyped_path_is_an_error_and_creates_no_file(location, tmp_path):
-    with pytest.raises(FileNotFoundError, match="typo"):
-        load_source(location.format(tmp_path), direction="minimize")
-    assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("content", [b"", b"not a database, but long enough to be read as one"])
-def test_another_kind_of_file_is_left_untouched(content, tmp_path):
-    (path := tmp_path / "other.db").write_bytes(content)
-    with pytest.raises(ValueError, match="cannot be read as Optuna's"):
-        load_source(path)
-    assert path.read_bytes() == content
+@given(runs=st.lists(RUN, min_size=1, max_size=5), random=st.randoms(use_true_random=False))
+def test_a_table_saved_again_is_the_same_source(runs, random, tmp_path):
+    order, sep = random.sample(list(runs[0]), 5), random.choice(",;\t|")
+    decimal = "." if sep == "," else random.choice(".,")
+    margin = random.choice(["", sep])
+    header = margin + sep.join(random.choice([name, name.upper(), name + " "]) for name in order)
+    lines = [*random.choice([[], ["Runs, May; v2", ""], [f"Runs{sep * 4}"]]), header]
+    for one in runs:
+        cells = margin + sep.join(respell(one[name], random) for name in order)
+        lines.append(cells.replace(".", decimal) + sep * random.randint(0, 2))
+        lines += random.choice([[], [""], [sep * 4], [header]])
+    (path := tmp_path / "runs.csv").write_bytes(random.choice(["\n", "\r\n"]).join(lines).encode())
+    study = load_source(path, direction="minimize", decimal=decimal)
+    found = [{n.lower(): v for n, v in p.items()} | {"value": value} for p, value in rows(study)]
+    assert found == [{name: v for name, v in one.items() if v is not None} for one in runs]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import optuna
@@ -17,6 +18,8 @@ Direction = str | StudyDirection
 
 
 def _listed(items: Any) -> list[Any]:
+    if items is None:
+        return []
     return [items] if isinstance(items, str | StudyDirection) else list(items)
 
 
@@ -42,15 +45,15 @@ def load_source(
     """Read earlier trials as a source study for :class:`MetaLearnTPESampler`.
 
     Args:
-        source: A DataFrame, a CSV file, a storage URL, or a SQLite or Journal file.
+        source: A DataFrame, a CSV, .xlsx or JSON file, a storage URL, or a SQLite or Journal file.
         direction: "minimize", "maximize", or a list with one per objective. A table needs it; a
             storage knows its own.
         study_name: Which study of a storage, if it has several; for a table, the name to give it.
         values: The column or columns of results. None takes Optuna's ``value`` or ``values_*``.
         params: The parameter columns, or a dict from each to the target's name for it. None takes
-            Optuna's ``params_*``, or else all other columns.
+            those with a tool's prefix, or else all others; the sampler uses those that it knows.
         categorical: Columns whose entries are choices even though they look like numbers.
-        **read_csv_options: Passed to ``pandas.read_csv``, such as ``decimal`` or ``skiprows``.
+        **read_csv_options: For ``pandas.read_csv`` or ``read_excel``, such as ``decimal``.
     """
     directions = None if direction is None else _direction_names(direction)
     location = os.fspath(source) if isinstance(source, str | os.PathLike) else None
@@ -64,28 +67,29 @@ def load_source(
     try:
         import pandas as pd
     except ImportError as error:
-        raise ImportError("Reading a table needs pandas: pip install pandas") from error
-    from optuna_janus.sources import tables
+        raise ImportError("Reading a table needs pandas: pip install pandas openpyxl") from error
+    from optuna_janus.sources import files, tables
 
+    table, ragged, results = source, False, _listed(values)
+    separators = read_csv_options.pop("decimal", "."), read_csv_options.pop("thousands", None)
     if location is not None:
         path = existing_file(location)
-        table, study_name = tables.read_table(path, read_csv_options), study_name or path.stem
+        marks_header = partial(tables.marks_header, values=results)
+        table, ragged = files.read_table(path, marks_header, read_csv_options)
+        study_name = study_name or path.stem
     elif not isinstance(source, pd.DataFrame):
-        raise TypeError(
-            f"source must be a DataFrame, a path or a URL, got {type(source).__name__}."
-        )
+        raise TypeError(f"source must be a DataFrame, a path or a URL, got {type(source)}.")
     elif read_csv_options:
-        raise TypeError(f"{sorted(read_csv_options)} apply to a CSV file, not to a DataFrame.")
-    else:
-        table = source
+        raise TypeError(f"{sorted(read_csv_options)} apply to a file, not to a DataFrame.")
     if directions is None:
         raise ValueError(
             'A table does not say which way is better: pass direction="minimize" or "maximize".'
         )
-    if params is not None and not isinstance(params, Mapping):
-        params = {name: name for name in _listed(params)}
-    columns = None if values is None else _listed(values)
-    trials = tables.trials_of(table, columns, params, _listed(categorical))
+    names = params if isinstance(params, Mapping) else {name: name for name in _listed(params)}
+    header, rows = tables.split_header(table, results, ragged)
+    trials, unread = tables.trials_of(
+        header, rows, results, names, _listed(categorical), separators
+    )
     if len(trials[0].values) != len(directions):
         raise ValueError(
             f"direction must have one entry for each of the table's {len(trials[0].values)} value "
@@ -93,4 +97,6 @@ def load_source(
         )
     study = optuna.create_study(directions=directions, study_name=study_name)
     study.add_trials(trials)
+    study.set_user_attr("janus:table", True)
+    study.set_user_attr("janus:unreadable", unread)
     return study

@@ -1,222 +1,212 @@
-"""Turns a table of experiments into trials."""
+"""Turns a table of experiments into trials: finds its header, its finished rows and its columns."""
 
-import csv
-import itertools
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import optuna
 import pandas as pd
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 from optuna.trial import FrozenTrial
 
-MAX_BYTES = 500_000_000
-MAX_ROWS = 100_000
-MAX_CHOICES = 100
-FEW_VALUES = 20
-PARAMETER_PREFIX = "params_"
-CONSTRAINT_PREFIX = "system_attrs_constraints:"
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "-")
-_LOOKS_NUMERIC = re.compile(r"[-+−(]?[$€£]?\s?\d[\d.,'\s]*(e[-+]?\d+)?\s?[%$€£)]?")
-_LAYOUT_ADVICE = (
-    "If a title stands above the header, pass skiprows= with its number of lines; if the "
-    "separator was misread, pass sep=."
-)
+from optuna_janus.sources.columns import Column, numbers_of, parameter_of, read_cell
+from optuna_janus.sources.files import MAX_ROWS, MAX_TITLE_ROWS
+
+Rows = dict[int, list[Any]]  # by their number below the header; cell 0 is a DataFrame's index
+_CONSTRAINT = "system_attrs_constraints:"
+# Each tool's prefix, with a header that tells its export from a table with, say, a param_count.
+_EXPORTS = {
+    "params_": "number|datetime_start",
+    "param_": "params|(mean|rank)_(fit|test)_.+",
+    "params.": ".+",
+    "config/": ".+",
+}
+_FINISHED = "completed?|finished|terminated|done|ok|success"
+_FAILED = "fail(ed|ure)?|pruned|crashed|killed|error(ed)?|cancell?ed|preempted|aborted"
+_UNDER_WAY = "running|waiting|pending|scheduled|paused"
+_SUMMARY = re.compile(r"((grand |sub)?total|sum|mean|average|avg|median|std|m(in|ax)(imum)?)[.:]?")
 
 
-def read_table(path: Path, options: Mapping[str, Any]) -> pd.DataFrame:
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path.name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
-    defaults = {
-        "sep": None, "engine": "python", "encoding": "utf-8-sig", "skipinitialspace": True,
-        "keep_default_na": False, "na_values": [""], "nrows": MAX_ROWS + 1,
-    }  # fmt: skip
-    usual_limit = csv.field_size_limit(MAX_BYTES)  # an exported vector fills one field
-    try:
-        return pd.read_csv(path, **{**defaults, **options})
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path.name} is not UTF-8 text. Pass encoding=, such as 'cp1252' or 'utf-16'."
-        ) from error
-    except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise ValueError(f"{path.name} is not a table: {error}. {_LAYOUT_ADVICE}") from error
-    finally:
-        csv.field_size_limit(usual_limit)
+def _text(cell: Any) -> str:
+    if not isinstance(cell, str) and pd.isna(cell) is True:
+        return ""
+    return cell.name if isinstance(cell, optuna.trial.TrialState) else str(cell).strip()
 
 
-def _key(header: object) -> str:
-    return str(header).strip().casefold()
+def _keys(cells: Sequence[Any]) -> list[str]:
+    return [_text(cell).casefold() for cell in cells]
 
 
-def _column(table: pd.DataFrame, name: str, argument: str) -> Any:
-    matches = [h for h in table.columns if h == name] or [
-        h for h in table.columns if _key(h) == _key(name)
-    ]
-    if len(matches) != 1 or f"{matches[0]}.1" in table.columns:  # how pandas renames a repeat
+def marks_header(cell: str, values: Sequence[str]) -> bool:
+    key = cell.strip().strip('"').strip().casefold()
+    return key in _keys(values) or bool(re.fullmatch(r"params|values?([_.].+)?", key))
+
+
+def _header_row(grid: list[Any], values: Sequence[str]) -> int | None:
+    """The fullest row that names a result, before numbers begin to follow such a row."""
+    filled: dict[int, int] = {}
+    for i, keys in enumerate(_keys(row[1:]) for row in grid[:MAX_TITLE_ROWS]):
+        if filled and any(re.fullmatch(r"-?[\d.,]+(e.+)?", key) for key in keys):
+            break
+        if any(marks_header(key, values) for key in keys):
+            filled[i] = sum(map(bool, keys))
+    return max(filled, key=filled.__getitem__, default=None)
+
+
+def _with_second_level(header: list[str], rows: Rows) -> list[str]:
+    """A saved multi-index has "params" in the header, and the names in the row below it."""
+    below = dict(zip(_keys(header)[::-1], _keys(rows.get(1, []))[::-1], strict=False))
+    wordy = {key for key, cell in below.items() if not re.match(r"[-\d{]", cell)}
+    if below.get("params") and "params" in wordy and ("value" in wordy or "values" in below):
+        group = ""
+        for i, name in enumerate(map(_text, rows.pop(1)[1:]), 1):
+            group = header[i] or group  # a workbook merges equal neighbours
+            header[i] = f"{group}_{name}" if name else header[i]
+    return header
+
+
+def split_header(
+    table: pd.DataFrame, values: Sequence[str], ragged: bool
+) -> tuple[list[str], Rows]:
+    """The header and the filled rows below it. If ``ragged``, None pads a row that has ended."""
+    levels = [h if isinstance(h, tuple) else (h,) for h in table.columns]
+    labels = [re.sub("_?Unnamed: .*", "", "_".join(filter(None, map(_text, h)))) for h in levels]
+    grid = [["", *labels], *table.itertuples(name=None)]
+    if (start := _header_row(grid, values)) is None:  # the error will quote the likeliest row
+        start, ragged = int(len(grid) > 1 and labels[:1] == ["0"]), False
+    if len(grid) - start - 1 > MAX_ROWS:
+        raise ValueError(f"A source may have at most {MAX_ROWS:,} rows.")
+    header, repeat, rows = ["", *grid[start][1:]], _keys(grid[start][1:]), {}
+    for number, row in enumerate(grid[start + 1 :], 1):
+        if not any(keys := _keys(row[1:])) or keys == repeat:
+            continue
+        pairs = zip(header, row, strict=True)
+        if ragged and any(None in pair and any(map(_text, pair)) for pair in pairs):
+            raise ValueError(
+                f"Data row {number} has more or fewer cells than the header: "
+                f"{[cell for cell in row[1:31] if cell is not None]}. Give it one per column, "
+                "quote cells with decimal commas, or leave out a footer with skipfooter=."
+            )
+        rows[number] = list(row)
+    return _with_second_level(list(map(_text, header)), rows), rows
+
+
+def _find(header: list[str], name: str, argument: str, *aliases: Mapping[int, str]) -> int:
+    known = [pair for names in (dict(enumerate(header)), *aliases) for pair in names.items()]
+    found = {i for i, h in known if h == name}
+    found = found or {i for i, h in known if h.casefold() == _text(name).casefold()}
+    if len(found) != 1 or f"{name}.1" in header:  # how pandas renames a repeat
         raise ValueError(
             f"The table needs exactly one column {name!r}; its header reads "
-            f"{list(map(str, table.columns))[:30]}. Name the columns with {argument}=. "
-            f"{_LAYOUT_ADVICE}"
+            f"{list(filter(None, header))[:30]}. Name the columns with {argument}=, or pass sep=, "
+            "skiprows=, encoding= or sheet_name= if that is not the header."
         )
-    return matches[0]
+    return found.pop()
 
 
-def _value_columns(table: pd.DataFrame, values: Sequence[str] | None) -> list[Any]:
-    if values is None:
-        values = [str(h) for h in table.columns if re.fullmatch(r"value|values?_.+", _key(h))]
-    return [_column(table, name, "values") for name in values or ["value"]]
+def _default_values(header: list[str]) -> list[str]:
+    """Optuna writes value_<metric>, which in another table may be a parameter, as value_coef is."""
+    exported = any(key.startswith(("params_", "params.")) for key in _keys(header))
+    pattern = r"values?[_.].+" if exported else r"values[_.].+"
+    named = [h for h in header if re.fullmatch(pattern, h, re.I)]
+    return named if named and "value" not in _keys(header) else ["value"]
 
 
-def _parameter_columns(
-    table: pd.DataFrame, params: Mapping[str, str] | None, taken: list[Any]
-) -> dict[Any, str]:
-    if params is None:
-        headers = [str(h) for h in table.columns if h not in taken and table[h].notna().any()]
-        exported = [h for h in headers if _key(h).startswith(PARAMETER_PREFIX)]
-        params = {h: h.strip()[len(PARAMETER_PREFIX) :] for h in exported} or {
-            h: h.strip() for h in headers if not _key(h).startswith("unnamed:")
-        }
-    if not params:
-        raise ValueError(f"The table has no parameter column. {_LAYOUT_ADVICE}")
-    return {_column(table, header, "params"): name for header, name in params.items()}
+def _candidates(header: list[str]) -> dict[int, str]:
+    """The columns that may be parameters, with their names."""
+    for prefix, sign in _EXPORTS.items():
+        names = {i: h[len(prefix) :] for i, h in enumerate(header) if h.lower().startswith(prefix)}
+        if names and any(re.fullmatch(sign, key) for key in _keys(header)):
+            return names
+    return {i: re.sub(r"(?i)^(params_|config\.)", "", h) for i, h in enumerate(header) if h}
 
 
-def _numbers(column: pd.Series, required: bool) -> pd.Series | None:
-    """The column as floats; None if it holds words. A mix of the two is an error."""
-    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-        return column.astype(float)
-    text = column.dropna().astype(str).str.strip().str.casefold()
-    text = text[~text.isin(_MISSING)]
-    numbers = pd.to_numeric(text, errors="coerce")
-    if numbers.notna().all() and (len(text) or required):
-        return numbers.reindex(column.index).astype(float)
-    if not required and 2 * text.str.fullmatch(_LOOKS_NUMERIC).sum() <= len(text):
-        return None
-    row = numbers.isna().idxmax()
-    advice = "Correct the cell"
-    if "," in text[row]:
-        advice = "For decimal commas pass decimal=','; for thousands separators, thousands="
-    if not required:
-        advice += "; if these are choices, list the column in categorical="
-    raise ValueError(
-        f"Column {column.name!r} has {column[row]!r} in data row {row + 1}, which is not a "
-        f"number. {advice}."
-    )
+def _drop_unfinished(header: list[str], rows: Rows, parameters: set[int]) -> list[int]:
+    """Returns the columns of run states. One that only says "solid" or "running" is none."""
+    states = []
+    for i in {i for i, key in enumerate(_keys(header)) if key in ("state", "status")} - parameters:
+        words = {number: _text(row[i]).casefold() for number, row in rows.items()}
+        if any(re.fullmatch(f"{_FINISHED}|{_FAILED}", word) for word in words.values()):
+            states.append(i)
+            for number, word in words.items():
+                if re.fullmatch(f"{_FAILED}|{_UNDER_WAY}", word):
+                    del rows[number]
+    return states
 
 
-def _range_of(numbers: pd.Series) -> BaseDistribution:
-    """The range of the values; logarithmic if they crowd at its low end."""
-    low, high, middle = numbers.min(), numbers.max(), numbers.median()
-    log = bool(0 < 10 * low <= high and middle < ((low * high) ** 0.5 + (low + high) / 2) / 2)
-    if (numbers % 1 == 0).all() and max(-low, high) < 2**53:
-        return IntDistribution(int(low), int(high), log=log)
-    return FloatDistribution(low, high, log=log)
+def _refuse_summaries(rows: Rows, choices: set[int]) -> None:
+    """Words such as "mean" are common choices too, but then they repeat, or begin every row."""
+    labels = {}
+    for number, row in rows.items():
+        i = next(i for i, cell in enumerate(row) if _text(cell) and (i or isinstance(cell, str)))
+        if i not in choices and _SUMMARY.fullmatch(word := _text(row[i]).casefold()):
+            labels[number] = word
+    like_choices = len(labels) == len(rows) or len(set(labels.values())) < len(labels)
+    for number, word in labels.items():
+        if "total" in word or not like_choices:
+            raise ValueError(
+                f"Data row {number} begins with {word!r}, like a summary row. Remove it, or pass "
+                "skipfooter=; if it is a trial, list that column in categorical=."
+            )
 
 
-def _has_few_values(column: pd.Series) -> bool:
-    return column.nunique() <= min(FEW_VALUES, column.count() / 2)
-
-
-def _mixes_words_and_numbers(column: pd.Series) -> bool:
-    return bool(pd.to_numeric(column.dropna(), errors="coerce").isna().any())
-
-
-def _gaps_are_a_choice(table: pd.DataFrame, header: str) -> bool:
-    """Optuna exports the choice None, like an absent parameter, as an empty cell.
-
-    A parameter is absent when other parameters say so, or before or after some trial.
-    """
-    gaps = table[header].isna()
-    if gaps.is_monotonic_increasing or gaps.is_monotonic_decreasing:
-        return False
-    switches = [h for h in table.columns if h != header and _has_few_values(table[h])]
-    for keys in [[h] for h in switches] + list(itertools.combinations(switches[:20], 2)):
-        groups = gaps.groupby([table[h] for h in keys], dropna=False, sort=False)
-        if 2 * groups.ngroups <= len(table) and (groups.nunique() == 1).all():
-            return False
-    return True
-
-
-def _exported_choices(table: pd.DataFrame, header: str) -> pd.Series | None:
-    """An exported column that holds choices although it could pass for numbers, or has None."""
-    column = table[header]
-    if not _key(header).startswith(PARAMETER_PREFIX) or not _has_few_values(column):
-        return None
-    if _gaps_are_a_choice(table, header):
-        return column.astype(object).where(column.notna(), "None")
-    return column if _mixes_words_and_numbers(column) else None
-
-
-def _parameter(column: pd.Series, categorical: bool) -> tuple[BaseDistribution, dict[Any, Any]]:
-    """The distribution, and the value in each row that has one."""
-    numbers = None if categorical else _numbers(column, required=False)
-    if numbers is not None and np.isfinite(numbers).any():
-        numbers = numbers[np.isfinite(numbers)]
-        distribution = _range_of(numbers)
-        return distribution, {row: distribution.to_external_repr(v) for row, v in numbers.items()}
-    cells = {
-        row: cell if isinstance(cell, bool | int | float) else str(cell).strip()
-        for row, cell in column.dropna().items()
-    }
-    choices: list[Any] = list(dict.fromkeys(cells.values())) or [None]
-    if len(choices) > MAX_CHOICES:
-        raise ValueError(
-            f"Column {column.name!r} has {len(choices)} different entries, and at most "
-            f"{MAX_CHOICES} can be choices. List the parameter columns in params=."
-        )
-    return CategoricalDistribution(choices), cells
+def _column(rows: Rows, i: int, decimal: str, thousands: str | None) -> Column:
+    """The separators apply to text alone, not to what the format already holds as a number."""
+    marks = {True: (decimal, thousands), False: (".", None)}
+    filled = {number: row[i] for number, row in rows.items() if _text(row[i])}
+    return {n: read_cell(_text(cell), *marks[isinstance(cell, str)]) for n, cell in filled.items()}
 
 
 def trials_of(
-    table: pd.DataFrame,
-    values: Sequence[str] | None,
-    params: Mapping[str, str] | None,
+    header: list[str],
+    rows: Rows,
+    values: Sequence[str],
+    params: Mapping[str, str],
     categorical: Sequence[str],
-) -> list[FrozenTrial]:
-    """One complete trial per row that has all its values and some parameter."""
-    if len(table) > MAX_ROWS:
-        raise ValueError(f"A source may have at most {MAX_ROWS:,} rows.")
-    table = table.reset_index(drop=True)
-    table.columns = ["_".join(filter(None, h)) if isinstance(h, tuple) else str(h) for h in table]
-    value_columns = _value_columns(table, values)
-    if table.empty:
-        raise ValueError("No complete row: the table has only its header.")
-    states = [h for h in table.columns if _key(h) == "state"]
-    names = _parameter_columns(table, params, value_columns + states)
-    if states and states[0] not in names:
-        state = table[states[0]].map(lambda s: _key(getattr(s, "name", s)))
-        table = table[~state.isin(["fail", "failed", "pruned", "running", "waiting"])]
-    results = pd.concat([_numbers(table[h], required=True) for h in value_columns], axis=1).dropna()
-    table = table.loc[results.index].dropna(how="all", subset=list(names))
-    listed = {_key(name) for name in categorical}
-    columns = {}
-    for header, name in names.items():
-        choices = _exported_choices(table[list(names)], header)
-        named = bool({_key(header), _key(name)} & listed)
-        column = table[header] if choices is None else choices
-        columns[name] = _parameter(column, named or choices is not None)
-    constraints = {
-        header: _numbers(table[header], required=True)
-        for header in table.columns
-        if _key(header).startswith(CONSTRAINT_PREFIX)
-    }
-    trials = []
-    for row, result in zip(table.index, results.loc[table.index].to_numpy().tolist(), strict=True):
-        present = {name: cells[row] for name, (_, cells) in columns.items() if row in cells}
-        distributions = {name: columns[name][0] for name in present}
-        trial = optuna.create_trial(params=present, distributions=distributions, values=result)
-        for header, levels in constraints.items():
-            if levels is not None and not np.isnan(levels[row]):
-                trial.set_constraint(header.strip()[len(CONSTRAINT_PREFIX) :], levels[row])
-        trials.append(trial)
+    separators: tuple[str, str | None],
+) -> tuple[list[FrozenTrial], dict[str, str]]:
+    """One trial per finished row, and for each parameter that was left out, the reason."""
+    outputs = [_find(header, name, "values") for name in values or _default_values(header)]
+    limits = [i for i, key in enumerate(_keys(header)) if key.startswith(_CONSTRAINT)]
+    found = _candidates(header)
+    listed = {_find(header, h, "params", found): name for h, name in params.items()}
+    choices = {_find(header, name, "categorical", found, listed) for name in categorical}
+    states = _drop_unfinished(header, rows, choices | set(listed))
+    _refuse_summaries(rows, choices)
+    names = listed or {i: name for i, name in found.items() if i not in outputs + limits + states}
+    cells = {i: _column(rows, i, *separators) for i in [*outputs, *limits, *names]}
+    results = [numbers_of(header[i], cells[i]) for i in outputs]
+    complete = [row for row in rows if all(row in result for result in results)]
+    whole = all(isinstance(value, int) for result in results for value in result.values())
+    columns, unreadable = {}, {}
+    for i, name in names.items():
+        try:
+            if list(names.values()).count(name) > 1 or f"{header[i]}.1" in header:
+                raise ValueError(f"The table has several columns for the parameter {name!r}.")
+            column = {row: cells[i][row] for row in complete if row in cells[i]}
+            exported = found.get(i) != header[i]
+            columns[name] = parameter_of(header[i], column, i in choices, exported)
+        except ValueError as error:
+            # With whole results, only the parameters can show that the table has decimal commas.
+            commas = whole and any(re.fullmatch(r"-?0,\d\d+", str(c)) for c in cells[i].values())
+            if listed or i in choices or commas:
+                raise
+            unreadable[name] = str(error)
+    constraints = {header[i][len(_CONSTRAINT) :]: numbers_of(header[i], cells[i]) for i in limits}
+    trials = [t for row in complete if (t := _trial(row, columns, results, constraints)).params]
     if not trials:
-        raise ValueError(f"No complete row has a number in {value_columns} and a parameter.")
-    return trials
+        reasons = " ".join(unreadable.values())
+        raise ValueError(f"No complete row has a result and a parameter. {reasons}".strip())
+    return trials, unreadable
+
+
+def _trial(
+    row: int, columns: dict[str, Any], results: list[Column], constraints: dict[str, Column]
+) -> FrozenTrial:
+    params = {name: cells[row] for name, (_, cells) in columns.items() if row in cells}
+    distributions = {name: columns[name][0] for name in params}
+    values = [float(result[row]) for result in results]
+    trial = optuna.create_trial(params=params, distributions=distributions, values=values)
+    for name, levels in constraints.items():
+        if row in levels:
+            trial.set_constraint(name, levels[row])
+    return trial
