@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optuna
@@ -64,38 +65,45 @@ def load_source(
         if directions not in (None, stored := _direction_names(study.directions)):
             raise ValueError(f"direction is {direction!r}, but the stored study has {stored}.")
         return study
+    names = params if isinstance(params, Mapping) else {name: name for name in _listed(params)}
+    results = _listed(values)
+    separators = read_csv_options.pop("decimal", "."), read_csv_options.pop("thousands", None)
+    header, rows = _read(source, results, read_csv_options)
+    if directions is None:
+        raise ValueError(
+            'A table does not say which way is better: pass direction="minimize" or "maximize".'
+        )
+    from optuna_janus.sources.tables import trials_of
+
+    found = trials_of(header, rows, results, names, _listed(categorical), separators)
+    return _study_of(*found, directions, study_name or (location and Path(location).stem))
+
+
+def _read(source: Any, values: list[str], options: dict[str, Any]) -> tuple[list[str], Any]:
     try:
         import pandas as pd
     except ImportError as error:
         raise ImportError("Reading a table needs pandas: pip install pandas openpyxl") from error
     from optuna_janus.sources import files, tables
 
-    table, ragged, results = source, False, _listed(values)
-    separators = read_csv_options.pop("decimal", "."), read_csv_options.pop("thousands", None)
-    if location is not None:
-        path = existing_file(location)
-        marks_header = partial(tables.marks_header, values=results)
-        table, ragged = files.read_table(path, marks_header, read_csv_options)
-        study_name = study_name or path.stem
+    ragged = False
+    if isinstance(source, str | os.PathLike):
+        marks_header = partial(tables.marks_header, values=values)
+        source, ragged = files.read_table(existing_file(os.fspath(source)), marks_header, options)
     elif not isinstance(source, pd.DataFrame):
         raise TypeError(f"source must be a DataFrame, a path or a URL, got {type(source)}.")
-    elif read_csv_options:
-        raise TypeError(f"{sorted(read_csv_options)} apply to a file, not to a DataFrame.")
-    if directions is None:
-        raise ValueError(
-            'A table does not say which way is better: pass direction="minimize" or "maximize".'
-        )
-    names = params if isinstance(params, Mapping) else {name: name for name in _listed(params)}
-    header, rows = tables.split_header(table, results, ragged)
-    trials, unread = tables.trials_of(
-        header, rows, results, names, _listed(categorical), separators
-    )
+    elif options:
+        raise TypeError(f"{sorted(options)} apply to a file, not to a DataFrame.")
+    return tables.split_header(source, values, ragged)
+
+
+def _study_of(trials: list[Any], unread: dict[str, str], directions: list[Any], name: Any) -> Study:
     if len(trials[0].values) != len(directions):
         raise ValueError(
             f"direction must have one entry for each of the table's {len(trials[0].values)} value "
-            f"columns, got {direction!r}."
+            f"columns, got {directions}."
         )
-    study = optuna.create_study(directions=directions, study_name=study_name)
+    study = optuna.create_study(directions=directions, study_name=name)
     study.add_trials(trials)
     study.set_user_attr("janus:table", True)
     study.set_user_attr("janus:unreadable", unread)
