@@ -17,6 +17,7 @@ from optuna_janus.models.failures import failure_risk, separating_wall
 from optuna_janus.models.improvement import log_expected_improvement, reach
 from optuna_janus.models.gp import GaussianProcess, fit_settings
 from optuna_janus.models.inference import explaining_norm, fit_weights
+from optuna_janus.models.loss import ABSOLUTE, SQUARES, WORST_CASE
 from optuna_janus.models.metric import Metric
 from optuna_janus.data.front import Front, protrusion
 from optuna_janus.search.transfer.prior import overlap
@@ -128,9 +129,9 @@ def test_link_finds_the_norm_and_the_weights():
     rng = np.random.default_rng(0)
     offsets = np.vstack([np.zeros(3), 0.2 * rng.standard_normal((40, 3))])
     s, weights = np.sin(4 * offsets @ rng.standard_normal((3, 5)) + 1), np.array([1, 5, 0.2, 2, 9])
-    assert explaining_norm(s, np.sqrt(np.mean(s * s, axis=1))) == 2
-    assert explaining_norm(s, abs(s).max(axis=1)) == math.inf
-    assert explaining_norm(s, abs(s).mean(axis=1)) == 1
+    assert explaining_norm(s, np.sqrt(np.mean(s * s, axis=1))) is SQUARES
+    assert explaining_norm(s, abs(s).max(axis=1)) is WORST_CASE
+    assert explaining_norm(s, abs(s).mean(axis=1)) is ABSOLUTE
     values, design = s * s @ weights, Design(offsets[1:], VALUE_CURVATURE)
     assert explaining_norm(s, values) is None
     weighting = fit_weights(design, s, values - values[0], values[0])
@@ -157,8 +158,9 @@ def test_failures_are_outvoted_or_walled_off():
     normal, height = separating_wall(points, failed)
     assert normal[1] > 0.98
     assert (points[~failed] @ normal <= height).all()
-    assert failure_risk(points, failed, np.array([[0, 0.9, 0], [0, -0.5, 0]])).tolist() == [1, 0]
-    assert not failure_risk(points, np.arange(80) == 3, points[3:4])[0]
+    within, outside = failure_risk(points, failed, np.array([[0, 0.9, 0], [0, -0.5, 0]]))
+    assert outside == 0 < 0.5 < within
+    assert failure_risk(points, np.arange(80) % 40 == 3, points[3:4])[0] < 0.5
 
 
 @given(seeds, st.integers(1, 6))
