@@ -106,8 +106,29 @@ def origins(study):
     return [trial.system_attrs.get("janus", {}).get("origin") for trial in trials(study)]
 
 
+def n_repeats(study):
+    return len(trials(study)) - len({tuple(sorted(p.items())) for p in params(study)})
+
+
 def all_differ(study):
-    return len({tuple(sorted(p.items())) for p in params(study)}) == len(trials(study))
+    return not n_repeats(study)
+
+
+def least(study, since=0):
+    """The lowest first value of the complete, feasible trials from ``since`` on."""
+    complete = (t for t in trials(study)[since:] if t.state == optuna.trial.TrialState.COMPLETE)
+    return min(t.values[0] for t in complete if max(t.constraints.values(), default=0) <= 0)
+
+
+def loss_study(kind, loss, n_trials, seed=0, **options):
+    """With two objectives, both are the loss."""
+    study = make_study(kind, seed, **options)
+    go_on(study, loss, n_trials)
+    return study
+
+
+def go_on(study, loss, n_trials):
+    study.optimize(lambda t: [loss(t)] * len(study.directions), n_trials, catch=CrashError)
 
 
 def trials_to(study, goal):

@@ -43,7 +43,11 @@ def test_optunas_own_exports_transfer(form, tmp_path):
     if form.endswith("csv"):
         text, table = table.to_csv(), tmp_path / "export.csv"
         table.write_text(text.upper() if form.startswith("upper") else text)
-    loaded = load_source(table, direction="maximize")
+    options = {"header": [0, 1]} if form.startswith("multi-index ") else {}
+    if options:
+        with pytest.raises(ValueError, match=r"header=\[0, 1\]"):
+            load_source(table, direction="maximize")
+    loaded = load_source(table, direction="maximize", **options)
     complete = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
     for ours, original in zip(trials(loaded), complete, strict=True):
         found = {name.lower(): value for name, value in ours.params.items()}

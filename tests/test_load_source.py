@@ -1,13 +1,14 @@
 """load_source on tables as people and other tools save them."""
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from optuna_janus import load_source
-from tests.problems import params, trials
+from optuna_janus import MetaLearnTPESampler, load_source
+from tests.problems import params, run, trials
 
 CLEAN = "rate,layers,kind,value\n0.001,2,adam,0.31\n0.1,,sgd,0.52\n0.0025,3,adam,0.285\n"
 EXPECTED = [
@@ -72,22 +73,22 @@ def test_ordinary_ways_of_saving_give_the_same_source(load, text, options):
     ("text", "options", "message"),
     [
         (EUROPEAN, {}, "'0,31' in data row 1.*decimal=','"),
-        (EUROPEAN.replace(";", ","), {}, "Data row 1 has more or fewer cells"),
-        (CLEAN.replace(",,", ","), {}, "Data row 2 has more or fewer cells"),
-        (CLEAN.replace("0.52", "0.52,7"), {}, "Data row 2 has more or fewer cells"),
+        (EUROPEAN.replace(";", ","), {}, "data row 1 has more or fewer cells"),
+        (CLEAN.replace(",,", ","), {}, "data row 2 has more or fewer cells"),
+        (CLEAN.replace("0.52", "0.52,7"), {}, "data row 2 has more or fewer cells"),
         ("rate;value\n0,001;3\n0,1;4\n", {}, "'0,001'.*decimal=','"),
         ("units;value\n1.200;0,3\n64;0,4\n", {"decimal": ","}, "'1.200'.*thousands="),
-        (CLEAN + "Mean,,,0.37\n", {}, "row 4 begins with 'mean'"),
+        (CLEAN + "Mean,,,0.37\n", {}, "'Mean' begins a summary row"),
         ("run,x,value\na,1,2\nb,3,4\nTotal,4,6\n", {}, "summary row"),
         (CLEAN + "layers,rate,value,kind\n", {}, "'kind' in data row 4"),
         (CLEAN.replace("value", "loss").replace("rate", "value_coef"), {}, "column 'value'"),
-        (CLEAN + "\nrate,layers,kind,value,seed\n1,1,sgd,1,1\n", {}, "Data row 4 has more"),
-        (EUROPEAN.replace(";", ","), {"nrows": 3}, "Length of header"),
+        (CLEAN + "\nrate,layers,kind,value,seed\n1,1,sgd,1,1\n", {}, "data row 4 has more"),
+        (EUROPEAN.replace(";", ","), {"nrows": 3}, "more cells than the header"),
         (CLEAN, {"categorical": ["lyers"]}, "'lyers'.*categorical="),
         (CLEAN.replace("value", "loss"), {}, "column 'value'.*values="),
         (CLEAN.replace("layers", "value"), {}, "exactly one column"),
         (CLEAN.replace("0.52", "52%"), {}, "'52%' in data row 2"),
-        (CLEAN.replace("0.0025", "auto"), {"params": ["rate"]}, "'auto'.*categorical="),
+        (CLEAN.replace("0.0025", "auto"), {}, "'auto'.*categorical="),
         (CLEAN, {"saved_as": "utf-16"}, "encoding="),
         (CLEAN, {"direction": None}, "which way is better"),
         (CLEAN, {"direction": "down"}, "direction must be"),
@@ -101,24 +102,50 @@ def test_what_cannot_be_read_is_named(load, text, options, message):
         load(text, **options)
 
 
-@pytest.mark.parametrize("cell", ["52%", '"0,31"', "auto", "#DIV/0!", "inf"])
-def test_a_spoilt_column_is_left_out_with_its_message(load, cell):
-    study = load(CLEAN.replace("0.0025", cell))
-    assert study.user_attrs["janus:table"] is True
-    assert list(study.user_attrs["janus:unreadable"]) == ["rate"]
-    assert "in data row 3" in study.user_attrs["janus:unreadable"]["rate"]
-    assert params(study)[0] == {"layers": 2, "kind": "adam"}
+@pytest.mark.parametrize("cell", ["52%", '"0,31"', "auto", "#DIV/0!"])
+def test_a_stray_cell_among_numbers_is_named(load, cell):
+    with pytest.raises(ValueError, match=r"'rate' has .* in data row 3"):
+        load(CLEAN.replace("0.0025", cell))
 
 
-def test_further_columns_never_fail():
-    table = pd.DataFrame({"x": range(150), "value": 0.5, "gpus": "0,1", "param_count": 7})
+def warm_start(source, objective):
+    return run(MetaLearnTPESampler(source_studies=[source], seed=0), objective, 8)
+
+
+def test_further_columns_change_nothing():
+    def objective(trial):
+        return (trial.suggest_int("x", 0, 149) - 40) ** 2
+
+    clean = pd.DataFrame({"x": range(150), "value": (np.arange(150) - 42) ** 2})
+    table = clean.assign(train_loss=0.9 * clean["value"], param_count=7, note="ok")
     table["id"] = [f"run-{i}" for i in range(150)]
     table["day"] = pd.date_range("2026-01-01", periods=150)
     table["curve"] = [np.arange(i) for i in range(150)]
-    table = pd.concat([table, *[pd.DataFrame({"note": ["ok"] * 150})] * 2], axis=1)
-    study = load_source(table, direction="minimize")
-    assert params(study) == [{"x": x, "param_count": 7} for x in range(150)]
-    assert set(study.user_attrs["janus:unreadable"]) == {"gpus", "id", "day", "curve", "note"}
+    runs = [warm_start(load_source(t, direction="minimize"), objective) for t in (clean, table)]
+    assert params(runs[0]) == params(runs[1])
+
+
+def test_numbers_with_units_are_named_once_they_meet_a_numeric_parameter(load):
+    source = load("delay,value\n5 ms,1\n7 ms,2\n9 ms,3\n")
+    with pytest.raises(ValueError, match="'delay' of source 'runs' has '5 ms'"):
+        warm_start(source, lambda trial: trial.suggest_float("delay", 0, 10))
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "sqlite"])
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+def test_none_tuples_and_mixed_choices_transfer(form, tmp_path):
+    def objective(trial):
+        depth = trial.suggest_categorical("depth", [None, 3, 5])
+        sizes = trial.suggest_categorical("sizes", [(64,), (64, 64)])
+        gamma = trial.suggest_categorical("gamma", ["scale", 0.01, 0.1])
+        return (depth is not None) + (len(sizes) == 1) + (gamma != 0.1)
+
+    url = f"sqlite:///{tmp_path}/old.db"
+    table = run(optuna.samplers.RandomSampler(0), objective, 90, storage=url).trials_dataframe()
+    table.to_csv(tmp_path / "old.csv")
+    place = {"frame": table, "csv": tmp_path / "old.csv", "sqlite": url}[form]
+    study = warm_start(load_source(place, direction="minimize"), objective)
+    assert params(study)[0] == {"depth": None, "sizes": (64, 64), "gamma": 0.1}
 
 
 def test_a_cell_that_names_the_result_is_no_header(load):

@@ -1,6 +1,5 @@
 """The mathematics against closed forms."""
 
-import math
 
 import moocore
 import numpy as np
@@ -12,23 +11,23 @@ from scipy.stats import norm
 
 from optuna_janus.data.arrays import Cholesky, eigenpair, reflect
 from optuna_janus.data.cube import Cube
+from optuna_janus.data.front import Front, protrusion
 from optuna_janus.models.embedding import Embedding
 from optuna_janus.models.failures import failure_risk, separating_wall
-from optuna_janus.models.improvement import log_expected_improvement, reach
 from optuna_janus.models.gp import GaussianProcess, fit_settings
+from optuna_janus.models.improvement import log_expected_improvement, reach
 from optuna_janus.models.inference import explaining_norm, fit_weights
 from optuna_janus.models.loss import ABSOLUTE, SQUARES, WORST_CASE
 from optuna_janus.models.metric import Metric
-from optuna_janus.data.front import Front, protrusion
-from optuna_janus.search.transfer.prior import overlap
 from optuna_janus.models.quadratic import VALUE_CURVATURE, Design, Quadratic, Smoothing
 from optuna_janus.models.signs import misfit_matrix, smoothest_signs
 from optuna_janus.models.trust_region import (
-    bounded_step,
     LeastSquares,
     QuadraticForm,
+    bounded_step,
 )
 from optuna_janus.search.cma.pycma import Cma
+from optuna_janus.search.transfer.prior import overlap
 
 seeds = st.integers(0, 10**6)
 EXACT = Smoothing(bend=5, roughness=0)
@@ -103,9 +102,7 @@ def test_step_against_a_bound_matches_scipy():
     low, high = np.full(3, -1.0), np.array([0.1, 1, 1])
     expected = lsq_linear(jacobian, -r, (low, high), method="bvls").x
     assert expected[0] == 0.1
-    np.testing.assert_allclose(
-        bounded_step(LeastSquares(jacobian, r), low, high), expected
-    )
+    np.testing.assert_allclose(bounded_step(LeastSquares(jacobian, r), low, high), expected)
 
 
 @given(seeds, st.integers(1, 7))

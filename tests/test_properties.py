@@ -131,7 +131,7 @@ def test_a_resumed_serial_run_equals_an_uninterrupted_one(kind, problem, stops):
 @given(distributions, st.floats(-0.5, 1.5))
 def test_the_codec_gives_legal_values_that_survive_a_round_trip(distribution, coordinate):
     space = Space({"p": distribution})
-    decoded = space.params(space.cube.decode(np.full(len(space.names), coordinate)))
+    decoded = space.params(np.full(len(space.names), coordinate))
     optuna.create_trial(params=decoded, distributions=space.distributions, value=0)  # validates
-    again = space.params(space.cube.decode(space.encode(decoded)))
+    again = space.params(space.locate(decoded)[0])
     assert again == decoded or again["p"] == pytest.approx(decoded["p"], rel=1e-13, abs=1e-26)

@@ -83,7 +83,7 @@ def test_a_study_stored_in_format_1_opens_whole_and_resumes(kind, tmp_path, recw
     [
         ({"v": 99, "origin": "teleport"}, "newer optuna-janus"),
         ("garbage", "damaged"),
-        ({"v": 1, "origin": "step", "radius": "wide"}, "damaged"),
+        ({"v": 2, "origin": "step", "radius": "wide"}, "damaged"),
         ({"v": 1, "origin": ["step"], "turn": -1}, "damaged"),
     ],
 )

@@ -11,6 +11,7 @@ from tests.problems import (
     all_differ,
     errors,
     has_converged,
+    loss_study,
     make_sampler,
     make_study,
     objective_for,
@@ -31,13 +32,6 @@ def least_squares(trial, r):
 
 def janus(objective, n_trials, seed=0):
     return run(make_sampler("janus", seed), objective, n_trials)
-
-
-def loss_study(kind, loss, n_trials):
-    """With two objectives, both grow with the loss."""
-    study = make_study(kind)
-    study.optimize(lambda t: [loss(t)] * len(study.directions), n_trials)
-    return study
 
 
 def best(study):

@@ -9,15 +9,19 @@ from optuna_janus.study.history import History
 _MODEL_ORIGINS = (Origin.STEP, Origin.ELITE, Origin.CMIX)
 
 
+def describe_regime(history: History) -> Iterator[str]:
+    if (edit := history.regime.edit).start:
+        yield (
+            f"The objective changed: {edit.cause}. The search and these results rest on the "
+            f"trials from {edit.start} on; Optuna's study.best_trial still covers all."
+        )
+
+
 def diagnose(history: History) -> Iterator[str]:
     archive = history.archive
     origins = Counter(record.note.origin for record in history.records)
     yield from history.reader.warnings.values()
-    if (edit := history.regime.edit).start:
-        yield (
-            f"The objective changed: {edit.cause}. The search, the best trial and the standard "
-            f"errors rest on the trials from {edit.start} on; study.best_trial still covers all."
-        )
+    yield from describe_regime(history)
     penalised = [r.trial for r in history.regime.records if history.reader.is_penalty(r)]
     if penalised:
         yield (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from optuna import Study
 
+from optuna_janus.analysis.diagnosis import describe_regime
 from optuna_janus.analysis.jacobian import Linearisation, Neighbourhood, linearise
 from optuna_janus.analysis.text import Printable, aligned, show
 from optuna_janus.data.archive import Archive
@@ -118,6 +119,7 @@ def estimate_uncertainty(study: Study) -> Uncertainty:
     trial = history.regime.records[best if near is None else near.centre].trial
     params = {name: value for name, value in trial.params.items() if name in names}
     result = Uncertainty(params, dict.fromkeys(params, math.inf))
+    result.messages += describe_regime(history)
     if near is None:
         return _give_up(result, NO_ESTIMATE, "No trial has residuals: use set_residuals.")
     free = np.array([names[axis] for axis in near.axes], object)

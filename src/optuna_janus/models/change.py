@@ -11,8 +11,9 @@ from optuna_janus.data.note import Origin
 MOST_REPEATS = 4  # in a row; a change that they cannot prove is within the noise
 SUSPECT, PROVEN = 0.03, 1e-4  # chances that noise alone gives such a difference
 RESOLUTION = 1e-6  # of the differences between trials: a solver's tolerance is no change
+SAME_PLACE = 1e-6
 MOST_DIRECTIONS = 10  # the entries of a vector may share their noise
-RECENT_TRIALS = 50
+RECENT_TRIALS, FEW_VECTORS = 50, 10  # that give the scale
 
 
 def repeats_of(archive: Archive, check: int) -> Array:
@@ -21,7 +22,9 @@ def repeats_of(archive: Archive, check: int) -> Array:
     notes = enumerate(archive.notes[: check + 1])
     rows = [row for row, note in notes if note.anchor == anchor and note.origin == Origin.CHECK]
     repeats = np.array([archive.row_of[anchor - 1], *rows])
-    return repeats[archive.complete[repeats]] if archive.complete[check] else repeats[:0]
+    moved = (np.abs(archive.points[repeats] - archive.points[repeats[0]]) > SAME_PLACE).any(axis=1)
+    repeats = repeats[archive.complete[repeats] & ~moved]  # a new range can move a check
+    return repeats if check in repeats else repeats[:0]
 
 
 def chance_of_noise(repeats: Array, n_new: int, least_noise: float) -> float:
@@ -56,7 +59,7 @@ def _results(archive: Archive, rows: Array, others: Array) -> Iterator[tuple[Arr
             # Values on a grid, such as error rates, agree by chance and differ by a whole step.
             step = np.diff(distinct).min() if len(distinct) < len(usual) else 0.0
             yield (own - own[0])[:, None] / scale, max(RESOLUTION, step / scale)
-    others = others[archive.layout[others] == archive.layout[rows[0]]]
+    others = others[archive.layout[others] == archive.layout[rows[0]]][:FEW_VECTORS]
     if archive.layout[rows[0]] and (archive.layout[rows] == archive.layout[rows[0]]).all():
         own, usual = archive.components(rows), archive.components(np.append(others, rows[0]))
         scale = np.median(np.abs(usual - own[0]).max(axis=1)) + np.abs(own - own[0]).max() + TINY

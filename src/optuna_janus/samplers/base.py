@@ -24,7 +24,7 @@ from optuna_janus.search.plain.guesses import PreviousBest
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.study import private
 from optuna_janus.study.history import History
-from optuna_janus.study.notes import write_note
+from optuna_janus.study.notes import KEY, write_note
 from optuna_janus.study.running import Plan, enqueued, pending_beside
 from optuna_janus.study.space import cell_of, value_at
 
@@ -159,6 +159,11 @@ class StorageBackedSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, name: str, distribution: BaseDistribution
     ) -> Any:
         return value_at(self._trial_rng(trial, name).random(), distribution)
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        if KEY in trial.system_attrs:  # a retry inherits the note of the trial that it replaces
+            write_note(study, trial, NO_NOTE)
+        super().before_trial(study, trial)
 
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None

@@ -280,6 +280,7 @@ class JanusSampler(StorageBackedSampler):
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         self._require_one_objective(study)
+        super().before_trial(study, trial)
         if self._independent is not None:
             self._independent.before_trial(study, trial)
 

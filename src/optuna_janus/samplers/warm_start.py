@@ -59,10 +59,16 @@ class WarmStart:
             if not skipped:
                 placement = source.place(space)
                 points, ignored = placement.points, placement.ignored
-                if np.isnan(points).all():
+                matched = ~np.isnan(points).all(axis=1)
+                if matched.sum() < 2:
                     skipped = "shares no parameter with this study"
                 else:
-                    models[key] = fit_source(embedding, points, source.values, source.violations)
+                    models[key] = fit_source(
+                        embedding,
+                        points[matched],
+                        source.values[matched],
+                        source.violations[matched],
+                    )
             summaries.append(SourceSummary(source.name, skipped, ignored))
         return models, summaries
 

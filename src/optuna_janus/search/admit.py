@@ -53,7 +53,7 @@ class Admission:
         for candidate in candidates:
             point, overruled = self._as_evaluated(candidate.point, context)
             excused = candidate.may_repeat and not overruled
-            if not (excused or self._exhausted or self._is_new(point, context.pending)):
+            if not (excused or self._is_new(point, context.pending)):
                 continue
             if candidate.bold or self._risk(point[None])[0] < 1 / 2:
                 note = NO_NOTE if overruled else replace(candidate.note, turn=turn)
@@ -62,17 +62,17 @@ class Admission:
 
     def anywhere(self, context: Context) -> Candidate:
         """When no proposer has anything: a random point, a new one while any is left."""
-        cube = self._archive.cube
-        points: Iterable[Array] = (drawn := cube.uniform(RANDOM_TRIES, context.rng))
-        if self._archive.n_failed:
-            points = drawn[np.argsort(np.maximum(self._risk(drawn), 1 / 2), kind="stable")]
-        enumerable = cube.size() <= LARGEST_ENUMERATION
-        points = itertools.chain(points, cube.every_point() if enumerable else ())
-        note = Note(Origin.STARTUP)
-        admitted = self.admit((Candidate(point, note, bold=True) for point in points), context)
-        if admitted is None and not len(context.pending.cells) and np.isnan(context.fixed).all():
-            self._exhausted = enumerable
-        return admitted or Candidate(self._as_evaluated(drawn[0], context)[0], note)
+        cube, note = self._archive.cube, Note(Origin.STARTUP)
+        if not self._exhausted:
+            points = cube.uniform(RANDOM_TRIES, context.rng)
+            points = points[np.argsort(np.maximum(self._risk(points), 1 / 2), kind="stable")]
+            rest = cube.every_point() if cube.size() <= LARGEST_ENUMERATION else ()
+            candidates = (Candidate(p, note, bold=True) for p in itertools.chain(points, rest))
+            if (admitted := self.admit(candidates, context)) is not None:
+                return admitted
+            self._exhausted = bool(rest and np.isnan(context.fixed).all() and not context.pending)
+        repeat = np.random.default_rng(context.number).random(cube.dimension)
+        return Candidate(self._as_evaluated(repeat, context)[0], note)
 
     def _as_evaluated(self, point: Array, context: Context) -> tuple[Array, bool]:
         """The point after rounding and fixed parameters, and whether those changed it."""

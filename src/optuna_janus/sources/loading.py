@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optuna
@@ -11,6 +9,7 @@ from optuna import Study
 from optuna.study import StudyDirection
 
 from optuna_janus.sources.storage import existing_file, is_storage, open_study
+from optuna_janus.study.sources import FROM_TABLE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,8 +18,6 @@ Direction = str | StudyDirection
 
 
 def _listed(items: Any) -> list[Any]:
-    if items is None:
-        return []
     return [items] if isinstance(items, str | StudyDirection) else list(items)
 
 
@@ -65,46 +62,30 @@ def load_source(
         if directions not in (None, stored := _direction_names(study.directions)):
             raise ValueError(f"direction is {direction!r}, but the stored study has {stored}.")
         return study
-    names = params if isinstance(params, Mapping) else {name: name for name in _listed(params)}
-    results = _listed(values)
-    separators = read_csv_options.pop("decimal", "."), read_csv_options.pop("thousands", None)
-    header, rows = _read(source, results, read_csv_options)
-    if directions is None:
-        raise ValueError(
-            'A table does not say which way is better: pass direction="minimize" or "maximize".'
-        )
-    from optuna_janus.sources.tables import trials_of
-
-    found = trials_of(header, rows, results, names, _listed(categorical), separators)
-    return _study_of(*found, directions, study_name or (location and Path(location).stem))
-
-
-def _read(source: Any, values: list[str], options: dict[str, Any]) -> tuple[list[str], Any]:
     try:
-        import pandas as pd
+        from optuna_janus.sources import files, tables
     except ImportError as error:
         raise ImportError("Reading a table needs pandas: pip install pandas openpyxl") from error
-    from optuna_janus.sources import files, tables
-
-    ragged = False
-    if isinstance(source, str | os.PathLike):
-        marks_header = partial(tables.marks_header, values=values)
-        source, ragged = files.read_table(existing_file(os.fspath(source)), marks_header, options)
-    elif not isinstance(source, pd.DataFrame):
-        raise TypeError(f"source must be a DataFrame, a path or a URL, got {type(source)}.")
-    elif options:
-        raise TypeError(f"{sorted(options)} apply to a file, not to a DataFrame.")
-    return tables.split_header(source, values, ragged)
-
-
-def _study_of(trials: list[Any], unread: dict[str, str], directions: list[Any], name: Any) -> Study:
-    if len(trials[0].values) != len(directions):
-        raise ValueError(
-            f"direction must have one entry for each of the table's {len(trials[0].values)} value "
-            f"columns, got {directions}."
+    results = _listed(values or ())
+    marks = read_csv_options.pop("decimal", "."), read_csv_options.pop("thousands", "")
+    if location is not None:
+        path = existing_file(location)
+        source, study_name = (
+            files.read_table(path, results, read_csv_options),
+            study_name or path.stem,
         )
-    study = optuna.create_study(directions=directions, study_name=name)
+    elif read_csv_options or not hasattr(source, "columns"):
+        raise TypeError("source must be a path, a URL, or a DataFrame with no options for files.")
+    names = (
+        params if isinstance(params, Mapping) else {name: name for name in _listed(params or ())}
+    )
+    trials = tables.Table(source, *marks).trials(results, names, _listed(categorical))
+    if directions is None or len(trials[0].values) != len(directions):
+        raise ValueError(
+            'A table does not say which way is better: pass direction="minimize" or "maximize", '
+            f"with one entry for each of its {len(trials[0].values)} value columns."
+        )
+    study = optuna.create_study(directions=directions, study_name=study_name)
     study.add_trials(trials)
-    study.set_user_attr("janus:table", True)
-    study.set_user_attr("janus:unreadable", unread)
+    study.set_user_attr(FROM_TABLE, True)
     return study

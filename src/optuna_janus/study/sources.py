@@ -20,7 +20,6 @@ from optuna_janus.study.space import Space, cell_of
 LEAST_TRIALS = 3
 FARTHEST = 10  # ranges outside the target's, beyond which all values are alike
 FROM_TABLE = "janus:table"
-UNREADABLE = "janus:unreadable"
 _ABSENT = object()
 
 
@@ -67,7 +66,6 @@ class Source:
     violations: Array
     names: list[str]
     from_table: bool
-    unreadable: dict[str, str]  # the message for each column of a table that could not be read
 
     @classmethod
     def read(cls, study: Study) -> "Source":
@@ -79,11 +77,8 @@ class Source:
         order = best_first(values, violations) if records else np.empty(0, int)
         trials = [records[k].trial for k in order]
         names = sorted({name for trial in trials for name in trial.params})
-        attributes = study.user_attrs
-        return cls(
-            study.study_name, trials, values[order], violations[order], names,
-            bool(attributes.get(FROM_TABLE)), attributes.get(UNREADABLE, {}),
-        )  # fmt: skip
+        from_table = bool(study.user_attrs.get(FROM_TABLE))
+        return cls(study.study_name, trials, values[order], violations[order], names, from_table)
 
     def defect(self, n_objectives: int) -> str:
         """Why it can teach a study nothing, whatever that study's space."""
@@ -101,9 +96,6 @@ class Source:
         """Its name for a parameter of the target, ignoring letter case if need be."""
         if name in self.names:
             return name
-        for column, message in self.unreadable.items():
-            if column.casefold() == name.casefold():
-                raise ValueError(f"Source {self.name!r} cannot give {name!r}. {message}")
         return next((own for own in self.names if own.casefold() == name.casefold()), None)
 
     def coordinates(self, own: str, distribution: BaseDistribution, relative: bool) -> Array:
@@ -127,6 +119,12 @@ class Source:
             raw = [indices[label(value)] for value in values]
         else:
             raw = [value if _is_number(value) else math.nan for value in values]
+            texts = [v for v in values if isinstance(v, str) and any(map(str.isdigit, v))]
+            if texts and self.from_table:
+                raise ValueError(
+                    f"Column {own!r} of source {self.name!r} has {texts[0]!r}, but the parameter "
+                    "is a number. Correct the cells, or leave the column out with params=."
+                )
         coordinates = Space({own: distribution}).cube.encode(np.array(raw, float)[:, None])[:, 0]
         return np.clip(coordinates, -FARTHEST, 1 + FARTHEST)
 

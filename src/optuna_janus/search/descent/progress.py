@@ -8,6 +8,7 @@ import numpy as np
 from optuna_janus.data.archive import WORST, Archive, Standing
 from optuna_janus.data.arrays import lengths
 from optuna_janus.data.note import Note, Origin
+from optuna_janus.models.steps import CELL_REACH
 
 POOR, GOOD = 0.1, 0.7  # ratios of the actual to the predicted fall, as usual for trust regions
 SHRINK_BOUNDS = (0.1, 0.6)  # after a poor step, the radius follows its length within these
@@ -35,9 +36,10 @@ class TrustRegion:
         note, origin = archive.notes[row], archive.points[centre]
         radius = note.radius or self.radius
         offset = np.abs(archive.points[row] - origin)
-        offset = offset[offset > 1.01 * archive.cube.spacing(origin)]  # one value is always allowed
-        length = min(float(lengths(offset)), radius)
         moved = archive.standing(row) < archive.standing(centre)
+        # The next discrete value is always within reach, so no radius is to blame for going there.
+        free = 0 if moved else CELL_REACH * archive.cube.spacing(origin)
+        length = min(float(lengths(offset[offset > free])), radius)
         if not gave_result:
             self.radius = AFTER_FAILURE * (length or radius)
             return

@@ -61,7 +61,10 @@ class Descent:
         self._model: LocalModel | None = None
 
     def adopt(self, row: int) -> None:
-        """Make ``row`` the centre if it is the best that the model can use."""
+        """Make ``row`` the centre if it is the best that the model can use.
+
+        Only the best of all trials draws a descent into another branch.
+        """
         archive = self.archive
         self.rows.append(row)
         usual = archive.usual_layout[row]
@@ -69,7 +72,12 @@ class Descent:
         def key(candidate: int) -> tuple[bool, float, float]:
             return bool(usual and archive.layout[candidate] != usual), *archive.standing(candidate)
 
-        if archive.inside[row] and (self.centre is None or key(row) < key(self.centre)):
+        if not archive.inside[row]:
+            return
+        if self.centre is None or (
+            key(row) < key(self.centre)
+            and (archive.branch[row] == archive.branch[self.centre] or archive.gain[row])
+        ):
             self.centre = row
 
     def observe(self, row: int) -> None:

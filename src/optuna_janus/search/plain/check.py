@@ -31,6 +31,7 @@ class Check(Proposer):
         self._anchor: int | None = None
         self._surprise: int | None = None  # the trial's number
         self._quiet_since, self._last_check = 0, -self._period
+        self._is_gaining, self._has_gained = True, False
         self._layouts, self._in_a_row, self._confirming = {0}, 0, False
 
     def observe(self, row: int) -> None:
@@ -41,9 +42,15 @@ class Check(Proposer):
             self._confirming = self._in_a_row < MOST_REPEATS and is_suspect(
                 archive, repeats_of(archive, row), self._in_a_row
             )
+            self._is_gaining, self._has_gained = self._has_gained and not self._is_gaining, False
             self._quiet_since, self._surprise = row, note.since if self._confirming else None
             return
-        if archive.gain[row]:
+        self._has_gained |= bool(archive.gain[row])
+        # A gain that ends a stall may itself come from a change, so it puts off no check.
+        if (archive.gain[row] and self._is_gaining) or note.origin in (
+            Origin.STARTUP,
+            Origin.OPENING,
+        ):
             self._quiet_since = row
         surprising = archive.complete[row] and (self._is_steep(row) | self._has_new_layout(row))
         rested = row - self._last_check >= self._period // 2
@@ -79,7 +86,9 @@ class Check(Proposer):
         if (self._surprise is None and not stalled) or pending.unknown:
             return
         # From the first half, so that it predates a change that made the later trials the best.
-        anchor = archive.leader(len(archive) // 2) if self._anchor is None else self._anchor
+        anchor = archive.leader(len(archive) // 2)
+        if self._anchor is not None and archive.inside[self._anchor]:
+            anchor = self._anchor
         if anchor is None or any(note.origin == Origin.CHECK for note in pending.notes):
             return
         point = archive.points[anchor]

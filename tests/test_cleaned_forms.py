@@ -1,0 +1,84 @@
+"""Ordinary vectors and constraints give what their cleaned forms give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from optuna_janus import JanusSampler, estimate_uncertainty, report, set_residuals
+from optuna_janus.models.constraints import smooth_constraints
+from tests.problems import TRUTH, errors, least, loss_study, params, point, run
+
+MISFIT = 0.1 * np.cos(np.arange(9.0))
+GAPS = np.isin(np.arange(12), [0, 5, 6])
+
+
+def fit(spoil, **options):
+    def objective(trial):
+        r = errors(point(trial)) + MISFIT
+        set_residuals(trial, spoil(r))
+        return float(r @ r)
+
+    return run(JanusSampler(seed=0), objective, 25, **options)
+
+
+def with_gaps(r, filler=np.nan):
+    padded = np.full(12, filler)
+    padded[~GAPS] = r
+    return padded
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        with_gaps,
+        lambda r: np.ma.masked_array(with_gaps(r, 7.0), GAPS),
+        lambda r: pd.Series(with_gaps(r), dtype="Float64"),
+        lambda r: [None if gap else e for gap, e in zip(GAPS, with_gaps(r), strict=True)],
+    ],
+    ids=["nan", "masked", "pandas", "none"],
+)
+def test_missing_observations(spoil, storage):
+    gappy, clean = fit(spoil, storage=storage), fit(lambda r: r)
+    assert params(gappy) == params(clean)
+    assert estimate_uncertainty(gappy).stderr == estimate_uncertainty(clean).stderr
+    positions = np.flatnonzero(~GAPS)
+    shares = report(clean).dominant_components
+    assert report(gappy).dominant_components == {positions[k]: s for k, s in shares.items()}
+
+
+def test_complex_residuals_are_their_real_and_imaginary_parts():
+    def halves(r):
+        return np.append(r[:5], np.nan) + 1j * np.append(r[5:], [0, 0])
+
+    assert params(fit(halves)) == params(fit(lambda r: np.append(r, 0)))
+
+
+def test_the_sign_and_the_tolerance_of_an_equality_are_recovered():
+    offsets = np.random.default_rng(0).normal(0, 0.1, (15, 3))
+    h = np.append(0, offsets @ [1.0, -2.0, 0.5]) + 0.05
+    pair = smooth_constraints((np.abs(h) - 0.01)[:, None], offsets) * (np.abs(h).max() - 0.01)
+    np.testing.assert_allclose(np.sort(pair), np.sort([h - 0.01, -h - 0.01], 0).T, atol=1e-4)
+    assert smooth_constraints((h + h * h)[:, None], offsets).shape == (16, 1)
+
+
+def on_a_surface(h):
+    def loss(trial):
+        x = point(trial)
+        trial.set_constraint("surface", float(abs(h(x))) - 0.01)
+        return float((x - TRUTH) @ (x - TRUTH))
+
+    return loss
+
+
+@pytest.mark.parametrize(("kind", "tolerance"), [("janus", 1e-3), ("moo", 0.1), ("meta", 0.2)])
+@pytest.mark.parametrize(
+    ("h", "optimum"),
+    [
+        (lambda x: x.sum() + 1, (TRUTH.sum() + 0.99) ** 2 / 4),
+        (lambda x: x @ x - 0.25, (np.linalg.norm(TRUTH) - 0.26**0.5) ** 2),
+    ],
+    ids=["plane", "sphere"],
+)
+def test_an_equality_written_with_abs_is_followed(kind, tolerance, h, optimum):
+    found = [least(loss_study(kind, on_a_surface(h), 120, seed)) for seed in range(3)]
+    assert np.median(found) < optimum + tolerance
