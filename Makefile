@@ -2,9 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-SUITE ?= fit
+SUITE ?= calibrate
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark benchmark-check
 .PRECIOUS: $(VENV)/installed-%
 
 demo: $(VENV)/installed-demo
@@ -21,6 +21,9 @@ lint: $(VENV)/installed-lint $(VENV)/installed-test
 
 benchmark: $(VENV)/installed-benchmarks
 	$(BIN)/python -m benchmarks $(SUITE) $(ARGS)
+
+benchmark-check: $(VENV)/installed-benchmarks
+	$(BIN)/python -m benchmarks check $(SUITES) $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

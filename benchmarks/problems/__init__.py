@@ -1,0 +1,1 @@
+"""What is optimised: models, data and search spaces."""

@@ -1,0 +1,1 @@
+"""Each module declares one ``SUITE``: its problems, peers, seeds and targets."""

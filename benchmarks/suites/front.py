@@ -1,0 +1,32 @@
+"""Several objectives over about a thousand trials: trials to the peers' hypervolumes."""
+
+from functools import partial
+
+from benchmarks import reference
+from benchmarks.harness.measure import thirds
+from benchmarks.harness.plan import Case, Group, Suite
+from benchmarks.problems.catalogue import FRONTS
+from benchmarks.problems.fronts import front_problem
+from benchmarks.runners import fronts
+
+BUDGET = 960
+PEERS = (
+    "NSGAIISampler", "TPE (rustuna)", "pymoo NSGA-II 16", "pymoo NSGA-II 50", "pymoo SMS-EMOA 16",
+)  # fmt: skip
+BOXES = reference.load("boxes")
+
+
+def case(name, **our_options):
+    run = partial(fronts.run, problem=partial(front_problem, name), box=BOXES[name])
+    set_aside = FRONTS.get(name, False)
+    return Case(name, partial(run, **our_options), BUDGET, thirds(BUDGET), PEERS, set_aside, run)
+
+
+SAMPLE = ("zdt1", "dtlz2", "wfg4", "biobj5", "kursawe", "welded_beam")
+SUITE = Suite([
+    Group("serial", [case(name) for name in FRONTS], 5, 3),
+    Group("sample", [case(name) for name in SAMPLE], 5),
+    Group("sample, parallel", [case(name, schedule="rounds") for name in SAMPLE], 5, 2),
+    Group("sums of squares", [case("groups")], 5),
+    Group("sums of squares, with residuals", [case("groups", with_residuals=True)], 5, 3),
+])  # fmt: skip
