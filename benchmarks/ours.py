@@ -16,7 +16,9 @@ ABLATIONS = {
 
 def record_errors(trial, errors):
     """Hand one simulation's ``Errors`` to the sampler, and return the objective's value."""
-    optuna_janus.set_residuals(trial, errors.standardised)
+    optuna_janus.set_residuals(
+        trial, errors.residuals, sigma=errors.sigma, loss=errors.loss, scale=errors.scale
+    )
     return errors.value
 
 

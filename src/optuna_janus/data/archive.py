@@ -9,7 +9,7 @@ from optuna_janus.data.arrays import Array
 from optuna_janus.data.cube import SAME_POINT, Cube, cell_around
 from optuna_janus.data.front import Front
 from optuna_janus.data.note import NO_NOTE, Note
-from optuna_janus.data.outcome import Outcome, Vector
+from optuna_janus.data.outcome import Declaration, Outcome, Vector
 
 NO_VECTOR = 0
 RECENT_VECTORS = 12  # the usual layout is that of at least a third of so many trials
@@ -130,6 +130,13 @@ class Archive:
     def entries(self, rows: Array) -> Array:
         """The vectors of rows that share a layout."""
         return np.array([vector.entries for row in rows.tolist() if (vector := self.vectors[row])])
+
+    def declaration(self, row: int) -> Declaration | None:
+        return None if (vector := self.vectors[row]) is None else vector.declared
+
+    def sigmas(self, rows: Array) -> Array:
+        """Of rows that share a layout with a declared loss."""
+        return np.array([own.sigmas for row in rows.tolist() if (own := self.declaration(row))])
 
     def components(self, rows: Array) -> Array:
         """s, one row each: the residuals, or the roots of the losses."""

@@ -16,19 +16,46 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True)
+class Declaration:
+    """How the value follows from the residuals: Σ loss(r / σ) + 2 log σ.
+
+    ``sigmas[k]`` holds for the next ``counts[k]`` entries. ``groups`` has each group's name and
+    its length, gaps included.
+    """
+
+    loss: str
+    scale: float
+    sigmas: Array
+    counts: Array
+    groups: tuple[tuple[str, int], ...] = ()
+    has_sigma: bool = False
+
+    @property
+    def layout(self) -> object:
+        return self.loss, self.scale, self.counts.tobytes(), self.groups
+
+
+@dataclass(frozen=True)
 class Vector:
     """Residuals (signed) or component losses, without the entries at the positions ``gaps``."""
 
     entries: Array
     signed: bool
     gaps: bytes = b""  # the bytes of an array of indices, which compare and hash quickly
+    declared: Declaration | None = None
 
     @property
     def layout(self) -> object:
         """Equal for vectors whose entries mean the same."""
-        return self.signed, len(self.entries), self.gaps
+        return self.signed, len(self.entries), self.gaps, self.declared and self.declared.layout
 
     def positions(self) -> Array:
         """Each entry's index in the vector as it was recorded."""
         gaps = np.frombuffer(self.gaps, np.intp)
         return np.delete(np.arange(len(self.entries) + len(gaps)), gaps)
+
+    def group_slices(self) -> dict[str, slice]:
+        """Where each named group lies in ``entries``."""
+        groups = dict(self.declared.groups) if self.declared else {}
+        ends = np.searchsorted(self.positions(), np.cumsum([0, *groups.values()])).tolist()
+        return {name: slice(*ends[k : k + 2]) for k, name in enumerate(groups)}

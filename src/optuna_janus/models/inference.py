@@ -14,7 +14,8 @@ import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, Cholesky, scaled
 from optuna_janus.data.note import Basis
-from optuna_janus.models.loss import ABSOLUTE, SQUARES, WORST_CASE, Loss
+from optuna_janus.data.outcome import Declaration
+from optuna_janus.models.loss import ABSOLUTE, SQUARES, WORST_CASE, Likelihood, Loss, declared_loss
 from optuna_janus.models.quadratic import VALUE_CURVATURE, Design, Smoothing
 
 # Prior variances: of the common weight, of each weight around it, and of the remainder.
@@ -28,14 +29,15 @@ SINGLE_PRECISION = 1e-6  # objectives may sum in float32
 REMAINDER_SMOOTHINGS = (Smoothing(bend=4, roughness=5), Smoothing(bend=6, roughness=5))
 
 
+def _ranks_alike(losses: Array, values: Array) -> bool:
+    ordered = losses[np.lexsort((losses, values))]
+    return bool((np.diff(ordered) >= -SINGLE_PRECISION * np.abs(ordered[:-1])).all())
+
+
 def explaining_norm(s: Array, values: Array) -> Loss | None:
     """The first norm that ranks the trials as their values do."""
-    for loss in (SQUARES, WORST_CASE, ABSOLUTE):
-        losses = loss(s)
-        ordered = losses[np.lexsort((losses, values))]
-        if (ordered[1:] >= ordered[:-1] * (1 - SINGLE_PRECISION)).all():
-            return loss
-    return None
+    norms = (SQUARES, WORST_CASE, ABSOLUTE)
+    return next((loss for loss in norms if _ranks_alike(loss(s), values)), None)
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,36 @@ def value_terms(values: Array) -> Terms:
     return Terms(np.empty((len(values), 0)), scaled(changes, unit), unit)
 
 
+def _unit(losses: Array, values: Array) -> float | None:
+    """The slope of the value by the loss, from the trial whose loss is nearest to the centre's."""
+    differences, changes = losses - losses[0], values - values[0]
+    telling = np.flatnonzero(np.sign(differences) * np.sign(changes) > 0)
+    if not len(telling):
+        return None
+    nearest = telling[np.abs(differences[telling]).argmin()]
+    return float(changes[nearest] / differences[nearest])
+
+
+def declared_terms(
+    offsets: Array, values: Array, entries: Array, sigmas: Array, declared: Declaration
+) -> Terms:
+    """In units of the centre's σ. What the objective adds to its declared loss is a remainder."""
+    s, loss = (
+        scaled(entries, np.repeat(sigmas[0], declared.counts)),
+        declared_loss(declared.loss, declared.scale),
+    )
+    if (sigmas != sigmas[0]).any():
+        s, loss = np.hstack([s, np.log(sigmas / sigmas[0])]), Likelihood(loss, declared.counts)
+    elif loss is SQUARES:
+        return infer_terms(offsets, values, s, signed=True)
+    losses = loss(s)
+    if _ranks_alike(losses, values) and (unit := _unit(losses, values)):
+        return Terms(s, None, unit, Basis.RESIDUALS, loss)
+    return Terms(
+        s, scaled(values - values[0], 1.0) - (losses - losses[0]), 1.0, Basis.WEIGHTED, loss
+    )
+
+
 def infer_terms(offsets: Array, values: Array, entries: Array, signed: bool) -> Terms:
     """``entries`` are residuals if ``signed``, and else component losses."""
     alone = value_terms(values)
@@ -102,13 +134,8 @@ def infer_terms(offsets: Array, values: Array, entries: Array, signed: bool) -> 
     assert changes is not None
     s = scaled(entries, float(np.abs(entries[0]).max() or np.abs(entries).max() or 1.0))
     s = s if signed else np.sqrt(s)
-    if (loss := explaining_norm(s, changes)) is not None:
-        differences = loss(s) - loss(s[0])
-        telling = np.flatnonzero(differences * changes > 0)
-        if len(telling):
-            nearest = telling[np.abs(differences[telling]).argmin()]
-            unit *= float(changes[nearest] / differences[nearest])
-            return Terms(s, None, unit, Basis.RESIDUALS if signed else Basis.LOSSES, loss)
+    if (loss := explaining_norm(s, changes)) is not None and (slope := _unit(loss(s), changes)):
+        return Terms(s, None, unit * slope, Basis.RESIDUALS if signed else Basis.LOSSES, loss)
     weighting = fit_weights(Design(offsets, VALUE_CURVATURE), s, changes, float(values[0]) / unit)
     if weighting is None:
         return alone

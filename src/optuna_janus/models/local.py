@@ -10,7 +10,7 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, ranks
 from optuna_janus.data.note import Basis
 from optuna_janus.models.constraints import smooth_constraints
-from optuna_janus.models.inference import Terms, infer_terms, value_terms
+from optuna_janus.models.inference import Terms, declared_terms, infer_terms, value_terms
 from optuna_janus.models.loss import ABSOLUTE, SQUARES, Loss
 from optuna_janus.models.neighbours import Window
 from optuna_janus.models.quadratic import (
@@ -109,7 +109,7 @@ class LocalModel:
     def remaining(self) -> float:
         """How far the value would fall if every component vanished."""
         s = self.regression.centre[: self.n_components]
-        return self.unit * float(self.loss(s)) if len(s) else 0.0
+        return self.unit * self.loss.size(s) if len(s) else 0.0
 
     def noise(self) -> float:
         """The standard deviation of the value under repeated trials."""
@@ -125,7 +125,8 @@ class LocalModel:
     def curvature_factor(self) -> Array:
         """A with AᵀA as the objective's curvature: the Jacobian, or a root of the Hessian."""
         if self.n_components:
-            return self.regression.slopes[: self.n_components]
+            m = self.n_components
+            return self.loss.as_squares(self.regression.centre[:m], self.regression.slopes[:m])[1]
         curvatures, directions = np.linalg.eigh(self.regression.hessian(0))
         if not curvatures.any():
             return self.regression.slopes[:1]
@@ -135,7 +136,11 @@ class LocalModel:
 def _terms(archive: Archive, window: Window, options: FitOptions) -> tuple[Terms, Curvature]:
     rows = window.all_rows
     values = archive.values[rows, 0]
-    if window.has_vectors:
+    if window.has_vectors and (declared := archive.declaration(window.centre)):
+        terms = declared_terms(
+            window.offsets, values, archive.entries(rows), archive.sigmas(rows), declared
+        )
+    elif window.has_vectors:
         signed = archive.is_signed(window.centre)
         terms = infer_terms(window.offsets, values, archive.entries(rows), signed)
     else:

@@ -2,6 +2,9 @@
 
 from abc import ABC, abstractmethod
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array
@@ -23,6 +26,10 @@ class Loss(ABC):
     @abstractmethod
     def as_squares(self, s: Array, jacobian: Array) -> tuple[Array, Array]:
         """r and J such that |r + J u|² has the loss's gradient, and about its curvature."""
+
+    def size(self, s: Array) -> float:
+        """What a gain is measured against: how far the loss would fall if every error vanished."""
+        return float(self(s))
 
     def pieces(self, s: Array, jacobian: Array, at_centre: Array) -> tuple[Array, Array]:
         """The values and gradients of smooth functions whose largest is the loss."""
@@ -63,3 +70,70 @@ class WorstCase(Squares):
 
 
 SQUARES, ABSOLUTE, WORST_CASE = Squares(), Absolute(), WorstCase()
+
+# SciPy's losses ρ(q) of a squared residual q, each with its derivative.
+RHO: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+    "linear": (lambda q: q, np.ones_like),
+    "soft_l1": (lambda q: 2 * q / (np.sqrt(1 + q) + 1), lambda q: (1 + q) ** -0.5),
+    "huber": (
+        lambda q: np.where(q <= 1, q, 2 * np.sqrt(q) - 1),
+        lambda q: np.maximum(q, 1) ** -0.5,
+    ),
+    "cauchy": (np.log1p, lambda q: 1 / (1 + q)),
+}
+LARGEST_LOG_RATIO = 80.0  # of two σ in one fit
+
+
+@dataclass(frozen=True)
+class Robust(Loss):
+    """Σ c² ρ((sᵢ / c)²) for the scale c, by iteratively reweighted least squares."""
+
+    name: str
+    scale: float
+
+    def terms(self, s: Array) -> Array:
+        return self.scale**2 * RHO[self.name][0]((s / self.scale) ** 2)
+
+    def as_squares(self, s: Array, jacobian: Array) -> tuple[Array, Array]:
+        roots = np.sqrt(RHO[self.name][1]((s / self.scale) ** 2))
+        return s * roots, jacobian * roots[:, None]
+
+
+def declared_loss(name: str, scale: float) -> Loss:
+    return SQUARES if name == "linear" else Robust(name, scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood(Loss):
+    """Σ base(rᵢ / σᵢ) + 2 log σᵢ. The vector holds r, then log σ for each run of ``counts`` entries.
+
+    r and log σ are modelled apart, since each is far smoother than their quotient.
+    """
+
+    base: Loss
+    counts: Array
+
+    def split(self, s: Array) -> tuple[Array, Array]:
+        """r / σ and log σ, both by entry."""
+        k = len(self.counts)
+        logs = np.repeat(s[..., -k:].clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO), self.counts, -1)
+        return s[..., :-k] * np.exp(-logs), logs
+
+    def terms(self, s: Array) -> Array:
+        z, logs = self.split(s)
+        return self.base.terms(z) + 2 * logs
+
+    def size(self, s: Array) -> float:
+        """With the best σ, each entry's error adds about 1."""
+        return float(self.counts.sum())
+
+    def as_squares(self, s: Array, jacobian: Array) -> tuple[Array, Array]:
+        """Fisher scoring. For a run whose errors have the mean square q, the curvature of log σ is
+        raised by (q - 1) / log q, so that one step takes σ to its optimum."""
+        (z, logs), k = self.split(s), len(self.counts)
+        z, slopes = self.base.as_squares(z, jacobian[:-k] * np.exp(-logs)[:, None])
+        q = np.add.reduceat(z * z, np.cumsum(self.counts) - self.counts) / self.counts + TINY
+        near_one = np.abs(q - 1) < 1e-6
+        roots = np.sqrt(2 * self.counts * np.where(near_one, 1, (q - 1) / np.log(q + near_one)))
+        r = np.append(z, self.counts * (1 - q) / roots)
+        return r, np.vstack([slopes, roots[:, None] * jacobian[-k:]])

@@ -1,5 +1,8 @@
 """Recording and reading the vector of errors behind a trial's value."""
 
+import math
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,10 +10,12 @@ from numpy.typing import ArrayLike
 from optuna.trial import BaseTrial, FrozenTrial
 
 from optuna_janus.data.arrays import Array
-from optuna_janus.data.outcome import Vector
+from optuna_janus.data.outcome import Declaration, Vector
+from optuna_janus.models.loss import RHO, declared_loss
 
 RESIDUALS = "residuals"
 COMPONENT_LOSSES = "component_losses"
+DECLARED = "residuals:loss"
 MAX_ENTRIES = 1_000_000
 
 NOT_FINITE = "not finite"
@@ -47,15 +52,78 @@ def _flatten(entries: Any, name: str) -> Array:
     return np.asarray(flat).ravel()
 
 
-def set_residuals(trial: BaseTrial, r: ArrayLike) -> None:
-    """Record a trial's signed errors; the objective grows with the sum of their squares.
+def _by_group(r: Any, sigma: Any) -> list[tuple[Array, Array]]:
+    """Each group's flat residuals, and its σ: one number, or one for each residual."""
+    groups = r if isinstance(r, Mapping) else {None: r}
+    if not groups or not all(isinstance(name, str) for name in r if groups is r):
+        raise ValueError(f"residuals must have one or more groups named by strings, got {[*r]}.")
+    sigmas = sigma if isinstance(sigma, Mapping) else dict.fromkeys(groups, sigma)
+    if sigmas.keys() != groups.keys():
+        raise ValueError(
+            f"sigma must name the groups of the residuals, {[*groups]}, got {[*sigmas]}."
+        )
+    pairs = []
+    for name, residuals in groups.items():
+        flat, own = _flatten(residuals, "residuals"), 1.0 if sigmas[name] is None else sigmas[name]
+        spread = _flatten(own, "sigma")
+        if len(spread) > 1:
+            try:
+                spread = np.broadcast_to(spread.reshape(np.shape(own)), np.shape(residuals)).ravel()
+            except ValueError as error:
+                shapes = f"{np.shape(own)} against {np.shape(residuals)}"
+                raise ValueError(f"sigma must be real, and fit the residuals: {shapes}.") from error
+            spread = np.resize(spread, len(flat))  # complex residuals have two parts
+        if (wrong := (spread <= 0) & ~np.isnan(flat)).any():
+            raise ValueError(
+                f"sigma must be positive, got {np.resize(spread, len(flat))[wrong][0]}."
+            )
+        pairs.append((flat, spread))
+    return pairs
+
+
+def set_residuals(
+    trial: BaseTrial,
+    r: ArrayLike | Mapping[str, ArrayLike],
+    *,
+    sigma: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    loss: str = "linear",
+    scale: float = 1.0,
+) -> float:
+    """Record a trial's signed errors, and return their loss for the objective to minimise.
 
     Args:
         trial: The running trial.
-        r: Numbers of any shape, in the same order on every trial. Complex ones are stored as their
-            real parts, then their imaginary parts. NaN and masked entries are missing data.
+        r: Numbers of any shape, or named groups of them, in the same order on every trial.
+            Complex ones count as their real and imaginary parts. NaN and masked entries are
+            missing observations.
+        sigma: The errors' standard deviations, known or computed from parameters: a number, an
+            array that fits ``r``, or either for each group.
+        loss: "linear", "soft_l1", "huber" or "cauchy", as in ``scipy.optimize.least_squares``.
+        scale: Where a robust loss begins to level off, in units of ``sigma``; SciPy's ``f_scale``.
+
+    Returns:
+        Σ scale² loss((r / σ / scale)²) + 2 log σ. That is the sum of squares by default, and with
+        ``sigma`` twice the negative log likelihood, less its constant.
     """
-    trial.set_user_attr(RESIDUALS, _flatten(r, "residuals").tolist())
+    if not isinstance(loss, str) or loss not in RHO:
+        raise ValueError(f"loss must be one of {', '.join(map(repr, RHO))}, got {loss!r}.")
+    if not isinstance(scale, Real) or not 0 < float(scale) < math.inf:
+        raise ValueError(f"scale must be a positive number, got {scale!r}.")
+    pairs = _by_group(r, sigma)
+    entries = _flatten(np.concatenate([flat for flat, _ in pairs]), "residuals")
+    declared: dict[str, Any] = {} if loss == "linear" else {"loss": loss, "scale": float(scale)}
+    if isinstance(r, Mapping):
+        declared["groups"] = [[name, len(flat)] for name, (flat, _) in zip(r, pairs, strict=True)]
+    if sigma is not None:
+        declared["sigma"] = [spread.tolist() for _, spread in pairs]
+    trial.set_user_attr(RESIDUALS, entries.tolist())
+    if declared or DECLARED in trial.user_attrs:
+        trial.set_user_attr(DECLARED, declared)
+    sigmas = np.concatenate([np.broadcast_to(spread, len(flat)) for flat, spread in pairs])
+    present = ~np.isnan(entries)
+    with np.errstate(over="ignore", invalid="ignore"):  # Optuna deals with such a value
+        terms = declared_loss(loss, float(scale)).terms(entries[present] / sigmas[present])
+        return float(terms.sum() + 2 * np.log(sigmas[present]).sum()) if len(terms) else math.nan
 
 
 def set_component_losses(trial: BaseTrial, losses: ArrayLike) -> None:
@@ -67,6 +135,25 @@ def set_component_losses(trial: BaseTrial, losses: ArrayLike) -> None:
             the sampler warns and uses the trial's value alone.
     """
     trial.set_user_attr(COMPONENT_LOSSES, _flatten(losses, "component losses").tolist())
+
+
+def _declaration(stored: Any, missing: Array) -> Declaration:
+    try:
+        groups = tuple((str(name), int(length)) for name, length in stored.get("groups", ()))
+        lengths = [length for _, length in groups] or [len(missing)]
+        spreads = stored.get("sigma", [[1.0]] * len(lengths))
+        runs = [[n] if len(own) == 1 else [1] * n for n, own in zip(lengths, spreads, strict=True)]
+        sigmas, counts = np.concatenate(spreads, dtype=float), np.concatenate(runs)
+        counts = np.bincount(np.repeat(np.arange(len(sigmas)), counts)[~missing], None, len(sigmas))
+        loss, scale = str(stored.get("loss", "linear")), float(stored.get("scale", 1))
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise UnusableVectorError(MALFORMED) from error
+    sigmas, counts = sigmas[counts > 0], counts[counts > 0]
+    if loss not in RHO or not scale > 0:
+        raise UnusableVectorError(MALFORMED)
+    if not (np.isfinite(sigmas) & (sigmas > 0)).all():
+        raise UnusableVectorError(NOT_FINITE)
+    return Declaration(loss, scale, sigmas, counts, groups, "sigma" in stored)
 
 
 def read_vector(trial: FrozenTrial, losses_attr: str = COMPONENT_LOSSES) -> Vector | None:
@@ -86,4 +173,6 @@ def read_vector(trial: FrozenTrial, losses_attr: str = COMPONENT_LOSSES) -> Vect
     signed |= losses_attr == RESIDUALS
     if not signed and entries.min() < 0:
         raise UnusableVectorError(NEGATIVE)
-    return Vector(entries, signed, np.flatnonzero(missing).tobytes())
+    declared = trial.user_attrs.get(DECLARED) if signed else None
+    gaps = np.flatnonzero(missing).tobytes()
+    return Vector(entries, signed, gaps, _declaration(declared, missing) if declared else None)
