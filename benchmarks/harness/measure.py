@@ -121,15 +121,19 @@ def compare(measure, ours, peers):
 
 
 def resampled_speed_ups(measure, ours, peers, rng):
-    """The bootstrap over seeds. A seed fixes the start, so equal counts of seeds stay paired."""
+    """The bootstrap over seeds. A seed fixes the start, so equal counts of seeds stay paired.
+
+    The best peer is chosen once: choosing anew in each resample would bias the interval down.
+    """
     ours = measure.per_seed(ours)
     peers = {peer: measure.per_seed(curves) for peer, curves in peers.items()}
     counts = sorted({len(seeds) for seeds in (ours, *peers.values())})
-    speed_ups = []
+    best_peer, speed_ups = _compare(measure, ours, peers)[0].bar.peer, []
     for _ in range(RESAMPLES):
         drawn = {count: rng.integers(count, size=count) for count in counts}
         drawn_peers = {peer: seeds[drawn[len(seeds)]] for peer, seeds in peers.items()}
-        speed_ups.append(_compare(measure, ours[drawn[len(ours)]], drawn_peers)[0].speed_up)
+        comparisons = _compare(measure, ours[drawn[len(ours)]], drawn_peers)
+        speed_ups += [found.speed_up for found in comparisons if found.bar.peer == best_peer]
     return np.array(speed_ups)
 
 
