@@ -19,14 +19,15 @@ BOXES = reference.load("boxes")
 def case(name, **our_options):
     run = partial(fronts.run, problem=partial(front_problem, name), box=BOXES[name])
     set_aside = FRONTS.get(name, False)
-    return Case(name, partial(run, **our_options), BUDGET, thirds(BUDGET), PEERS, set_aside, run)
+    peers = PEERS if len(BOXES[name][0]) <= 3 else PEERS[:-1]  # SMS-EMOA gets very slow
+    return Case(name, partial(run, **our_options), BUDGET, thirds(BUDGET), peers, set_aside, run)
 
 
 SAMPLE = ("zdt1", "dtlz2", "wfg4", "biobj5", "kursawe", "welded_beam")
 SUITE = Suite([
-    Group("serial", [case(name) for name in FRONTS], 5, 3),
-    Group("sample", [case(name) for name in SAMPLE], 5),
-    Group("sample, parallel", [case(name, schedule="rounds") for name in SAMPLE], 5, 2),
-    Group("sums of squares", [case("groups")], 5),
-    Group("sums of squares, with residuals", [case("groups", with_residuals=True)], 5, 3),
+    Group("serial", [case(name) for name in FRONTS], 3, 3),
+    Group("sample", [case(name) for name in SAMPLE], 3),
+    Group("sample, parallel", [case(name, schedule="rounds") for name in SAMPLE], 3, 3),
+    Group("sums of squares", [case("groups")], 3),
+    Group("sums of squares, with residuals", [case("groups", with_residuals=True)], 3, 3),
 ])  # fmt: skip

@@ -22,4 +22,4 @@ BBOB = [
     if number != SOLVED_BY_THE_CENTRE
 ]
 CEC = [case(cec2022, number, 10, True) for number in range(1, 13, 2)]
-SUITE = Suite([Group("bbob", BBOB, 4, 3), Group("cec2022", CEC, 4)])
+SUITE = Suite([Group("bbob", BBOB, 3, 3), Group("cec2022", CEC, 3)])

@@ -15,6 +15,7 @@ from benchmarks.runners import fronts, tasks
 BUDGET, TARGETS = 120, thirds(60)
 MIXED = ("TPESampler", "TPESampler, 5 to start", "GPSampler")
 NUMERIC = (*MIXED, "COBYQA 0.1", "COBYQA 0.3")
+SLOW = {"GPSampler": 4}  # not on the functions, where each seed is another instance
 ASIDE = True
 BOXES = reference.load("boxes")
 
@@ -72,10 +73,10 @@ PRUNED = [
 DESIGN = [engineering(*entry) for entry in DESIGNS.items()]
 SUITE = Suite(
     [
-        Group("tuning", TUNING, 8, 4),
+        Group("tuning", TUNING, 8, 4, fewer_seeds=SLOW),
         Group("functions", [function(number) for number in range(1, 25)], 8, 4),
-        Group("pruned", PRUNED, 8, 4),
-        Group("pruned, in steps", PRUNED, 8, 4, unit="steps"),
+        Group("pruned", PRUNED, 8, 4, fewer_seeds=SLOW),
+        Group("pruned, in steps", PRUNED, 8, 4, fewer_seeds=SLOW, unit="steps"),
         Group("design", DESIGN, 8, 4, fewer_seeds={"GPSampler": 3}),
     ],
     shows_cpu=True,

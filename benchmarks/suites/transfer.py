@@ -9,12 +9,13 @@ from benchmarks.problems.families import SIZES
 from benchmarks.runners import warm_starts
 
 COLD = ("TPESampler", "GPSampler")
-WARM = tuple(warm_starts.WARM + peer for peer in (*COLD, "TPESampler, 5 to start"))
+WARM_TPE = ("enqueue, then TPESampler", "enqueue, then TPESampler, 5 to start")
+WARM = (*WARM_TPE, "enqueue, then GPSampler")
 SET_ASIDE = ("two_wells", "kernel_ridge")
 SEEDS = 4
 BOXES = reference.load("boxes")
-TASKS = [(family, index) for family, size in SIZES.items() for index in range(size)]
-SAMPLE = TASKS[1::3]
+TASKS = [(family, index) for family, size in SIZES.items() for index in range(size)][::2]
+SAMPLE = TASKS[::2]
 ELLIPSOIDS = [task for task in SAMPLE if "ellipsoid" in task]
 
 
@@ -33,8 +34,8 @@ SUITE = Suite([
     Group("related", cases(TASKS, "random"), SEEDS, SEEDS),
     Group("sample", cases(SAMPLE, "random"), SEEDS),
     Group("sample, parallel", cases(SAMPLE, "random", schedule="rounds"), SEEDS, SEEDS),
-    Group("sample, a single source", cases(SAMPLE, "single"), SEEDS, SEEDS),
-    Group("sample, sources from TPE", cases(SAMPLE, "TPE"), SEEDS),
+    Group("sample, a single source, on TPE", cases(SAMPLE, "single", WARM_TPE), SEEDS, SEEDS),
+    Group("sample, sources from TPE, on TPE", cases(SAMPLE, "TPE", WARM_TPE), SEEDS),
     Group("sample, on cold peers", cases(SAMPLE, "random", COLD), SEEDS),
     Group("sample, no sources", cases(SAMPLE, "none", COLD), SEEDS, SEEDS),
     Group("sample, negated sources", cases(SAMPLE, "negated", COLD), SEEDS, SEEDS),
