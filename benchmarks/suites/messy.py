@@ -28,4 +28,4 @@ SPACES = [
     case(objective.__name__, partial(messy.mixed, objective), MIXED)
     for objective in (messy.damped_wave, messy.pipeline, messy.training)
 ]
-SUITE = Suite([Group("objectives", OBJECTIVES, 5, 5), Group("mixed spaces", SPACES, 8, 8)])
+SUITE = Suite([Group("objectives", OBJECTIVES, 3, 3), Group("mixed spaces", SPACES, 5, 5)])

@@ -17,7 +17,7 @@ def run_of(d, m):
 
 def group(d, m, quick_seeds=0, set_aside=False):
     case = Case(f"{m} scenes", run_of(d, m), 10 * d, thirds(10 * d), PEERS, set_aside)
-    return Group(f"d = {d}", [case], 3, quick_seeds)
+    return Group(f"d = {d}", [case], 2, quick_seeds)
 
 
 def long_tables(cache):
@@ -36,5 +36,5 @@ def long_tables(cache):
 
 
 SUITE = Suite(
-    [group(40, 12, 3), group(80, 24, set_aside=True), group(150, 40, 2)], long_tables=long_tables
+    [group(40, 12, 2), group(80, 24, set_aside=True), group(150, 40, 2)], long_tables=long_tables
 )
