@@ -1,6 +1,7 @@
 """Ordinary vectors and constraints give what their cleaned forms give."""
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 
@@ -82,3 +83,25 @@ def on_a_surface(h):
 def test_an_equality_written_with_abs_is_followed(kind, tolerance, h, optimum):
     found = [least(loss_study(kind, on_a_surface(h), 120, seed)) for seed in range(3)]
     assert np.median(found) < optimum + tolerance
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_solver_that_gives_up_cannot_win_by_its_missing_residuals(seed):
+    times = np.linspace(0, 4, 30)
+    measured = np.exp(-times) + np.random.default_rng(0).normal(0, 0.05, 30)
+
+    def objective(trial):
+        rate = trial.suggest_float("rate", 0, 5)
+        modelled = np.where(times * (rate - 1.5) > 1, np.nan, np.exp(-rate * times))
+        return set_residuals(trial, {"level": modelled - measured, "prior": [0.0]})
+
+    with pytest.warns(UserWarning, match="end in NaN"):
+        study = run(JanusSampler(seed=seed), objective, 40)
+    assert study.best_params["rate"] == pytest.approx(1, abs=0.1)
+
+
+def test_masked_data_may_end_in_gaps_and_gaps_that_vary_are_named():
+    study = optuna.create_study(sampler=JanusSampler(seed=0))
+    assert set_residuals(study.ask(), 3 - np.ma.masked_invalid([1.0, np.nan, np.nan])) == 4
+    with pytest.warns(UserWarning, match="another number of NaN"):
+        study.optimize(lambda t: set_residuals(t, [*point(t), np.nan if t.number > 2 else 1, 1]), 5)

@@ -53,7 +53,12 @@ def test_the_reference_has_every_argument(name):
 @pytest.mark.parametrize(
     ("example", "needs", "expected"),
     [
-        ("hare_and_lynx", "cmaes", r"JanusSampler +\d{2,3} +\(best 1\.979"),
+        (
+            "hare_and_lynx",
+            "cmaes",
+            r"(?s)stopped after \d{2,3} trials.*Sampler +\d\d +\(best 1\.979",
+        ),
+        ("series_of_subjects", "matplotlib", r"subject 8: +\d+ trials alone, +[2-5] with"),
         ("colour_matrix", "colour", "Pareto front of"),
         ("warm_start", "sklearn", "digits"),
         ("many_workers", "distributed", "60 complete"),

@@ -38,7 +38,7 @@ def hosted(objective=value_only, n_trials=90, **options):
 
 
 def test_the_published_arguments_keep_their_order():
-    assert list(inspect.signature(JanusSampler).parameters) == PUBLISHED_ORDER.split()
+    assert list(inspect.signature(JanusSampler).parameters)[:-1] == PUBLISHED_ORDER.split()
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,9 @@ def test_fuse_every_spaces_the_elites_and_fuse_start_delays_them():
 @pytest.mark.parametrize("share", [0.0, 0.25, 0.5])
 def test_the_candidate_share_is_met(share):
     drawn = origins(hosted(n_trials=170, cmix_candidate_frac=share, fuse_start=10**6))[10:]
-    assert drawn.count("cmix") / len(drawn) == pytest.approx(share, abs=0.02)
+    assert drawn.count("cmix") / (len(drawn) - drawn.count("check")) == pytest.approx(
+        share, abs=0.02
+    )
 
 
 @pytest.mark.parametrize("kind", [JanusSampler, JanusMooCmixSampler])
@@ -174,7 +176,7 @@ WRONG = {
         "cmix_start_trial": [2.5], "component_attr": [None], "scalar_fallback": ["cubic"],
     },
     MetaLearnTPESampler: {
-        "source_studies": [None, ["old.csv"]], "n_startup_trials": [-1], "n_ei_candidates": [0],
+        "source_studies": [3, ["old.csv"]], "n_startup_trials": [-1], "n_ei_candidates": [0],
     },
 }  # fmt: skip
 
@@ -184,9 +186,8 @@ WRONG = {
     [(kind, name, v) for kind, cases in WRONG.items() for name, vs in cases.items() for v in vs],
 )
 def test_a_wrong_argument_is_refused_by_name(kind, name, value):
-    required = {"source_studies": []} if kind is MetaLearnTPESampler else {}
     with pytest.raises((TypeError, ValueError), match=name):
-        kind(**required | {name: value})
+        kind(**{name: value})
 
 
 def test_two_objectives_are_refused_even_when_errors_are_caught():

@@ -68,7 +68,7 @@ def test_an_array_put_straight_into_the_attribute_works():
     assert params(janus(objective, 15)) == params(janus(with_residuals, 15))
 
 
-@pytest.mark.parametrize("wrong", [None, [], ["a"], [[1], [1, 2]], {"a": 1}, np.zeros(10**6 + 1)])
+@pytest.mark.parametrize("wrong", [None, [], ["a"], [[1], [1, 2]], {1: [1.0]}, np.zeros(10**6 + 1)])
 def test_what_is_not_a_vector_is_refused(wrong):
     with pytest.raises((TypeError, ValueError), match="residuals must"):
         set_residuals(optuna.create_study().ask(), wrong)

@@ -1,6 +1,5 @@
 """The mathematics against closed forms."""
 
-
 import moocore
 import numpy as np
 import pytest
@@ -14,17 +13,17 @@ from optuna_janus.data.cube import Cube
 from optuna_janus.data.front import Front, protrusion
 from optuna_janus.models.embedding import Embedding
 from optuna_janus.models.failures import failure_risk, separating_wall
-from optuna_janus.models.gp import GaussianProcess, fit_settings
-from optuna_janus.models.improvement import log_expected_improvement, reach
+from optuna_janus.models.gp import GaussianProcess, Warp, fit_settings, prior_of
+from optuna_janus.models.improvement import Volume, log_expected_improvement
 from optuna_janus.models.inference import explaining_norm, fit_weights
 from optuna_janus.models.loss import ABSOLUTE, SQUARES, WORST_CASE
 from optuna_janus.models.metric import Metric
 from optuna_janus.models.quadratic import VALUE_CURVATURE, Design, Quadratic, Smoothing
 from optuna_janus.models.signs import misfit_matrix, smoothest_signs
 from optuna_janus.models.trust_region import (
-    LeastSquares,
-    QuadraticForm,
     bounded_step,
+    least_squares_spectrum,
+    quadratic_spectrum,
 )
 from optuna_janus.search.cma.pycma import Cma
 from optuna_janus.search.transfer.prior import overlap
@@ -73,7 +72,7 @@ def test_likelihood_finds_noise_only_where_there_is_some():
 def test_step_inside_the_ball_is_the_least_squares_solution(seed):
     rng = np.random.default_rng(seed)
     jacobian, r = rng.standard_normal((8, 3)), 1e-3 * rng.standard_normal(8)
-    step = bounded_step(LeastSquares(jacobian, r), *UNBOUNDED)
+    step = bounded_step(least_squares_spectrum(jacobian, r), *UNBOUNDED)
     np.testing.assert_allclose(step, np.linalg.lstsq(jacobian, -r, rcond=None)[0], atol=1e-12)
 
 
@@ -82,7 +81,7 @@ def test_damped_step_has_the_levenberg_marquardt_form():
     jacobian, r = rng.standard_normal((8, 3)), 0.1 * rng.standard_normal(8)
     normal = jacobian.T @ jacobian
     expected = -np.linalg.solve(normal + 2 * np.trace(normal) / 3 * np.eye(3), jacobian.T @ r)
-    step = bounded_step(LeastSquares(jacobian, r), *UNBOUNDED, damping=2)
+    step = bounded_step(least_squares_spectrum(jacobian, r), *UNBOUNDED, damping=2)
     np.testing.assert_allclose(step, expected)
 
 
@@ -90,7 +89,7 @@ def test_damped_step_has_the_levenberg_marquardt_form():
 def test_step_on_the_ball_satisfies_the_optimality_condition(seed):
     rng = np.random.default_rng(seed)
     gradient, hessian = rng.standard_normal(3), np.diag([-1.0, 0.5, 2.0])
-    step = bounded_step(QuadraticForm(gradient, hessian), *UNBOUNDED)
+    step = bounded_step(quadratic_spectrum(gradient, hessian), *UNBOUNDED)
     multipliers = -(gradient + hessian @ step) / step
     assert np.linalg.norm(step) == pytest.approx(1, abs=0.021)
     assert multipliers == pytest.approx(np.full(3, multipliers[0]), rel=1e-6)
@@ -102,7 +101,9 @@ def test_step_against_a_bound_matches_scipy():
     low, high = np.full(3, -1.0), np.array([0.1, 1, 1])
     expected = lsq_linear(jacobian, -r, (low, high), method="bvls").x
     assert expected[0] == 0.1
-    np.testing.assert_allclose(bounded_step(LeastSquares(jacobian, r), low, high), expected)
+    np.testing.assert_allclose(
+        bounded_step(least_squares_spectrum(jacobian, r), low, high), expected
+    )
 
 
 @given(seeds, st.integers(1, 7))
@@ -172,8 +173,17 @@ def test_front_keeps_exactly_the_non_dominated_rows(seed, n_objectives):
 
 def test_rays_estimate_the_hypervolume():
     front = np.array([[0, 1], [0.2, 0.5], [0.6, 0.1], [1, 0.0]])
-    estimate = np.pi / 4 * reach(front, front).max(axis=0).mean()
-    assert estimate == pytest.approx(moocore.hypervolume(front, ref=1.1), rel=0.01)
+    volumes = [Volume.around(np.zeros(2), np.ones(2), np.random.default_rng(k)) for k in range(50)]
+    estimate = np.pi / 4 * np.mean([volume.reach(front).max(axis=0) ** 2 for volume in volumes])
+    assert estimate == pytest.approx(moocore.hypervolume(front, ref=1.15), rel=0.01)
+
+
+@given(seeds, st.sampled_from([np.inf, 1.0, 0.04]))
+def test_a_warp_standardises_and_inverts(seed, offset):
+    y = np.random.default_rng(seed).lognormal(0, 2, 20)
+    warp, others = Warp.of(y, offset), np.append(y, y.min() - 1)
+    assert (warp(y).mean(), warp(y).std()) == pytest.approx((0, 1), abs=1e-9)
+    assert warp.invert(warp(others)) == pytest.approx(others)
 
 
 def test_expected_improvement_and_overlap_have_their_closed_forms():
@@ -189,7 +199,8 @@ def test_expected_improvement_and_overlap_have_their_closed_forms():
 def test_gp_finds_the_parameter_that_matters():
     inputs, embedding = np.random.default_rng(0).random((60, 3)), Embedding(unit_cube(3))
     z, features = np.sin(6 * inputs[:, 1]), np.empty((60, 0))
-    settings = fit_settings(embedding, inputs, z, features, 30)
+    prior = prior_of(embedding)
+    settings = fit_settings(embedding, inputs, z, features, prior, prior[0])
     assert settings[1] > max(settings[0], settings[2]) + 3
     model = GaussianProcess(embedding, inputs, z, features, settings)
     assert model.predict(np.full((1, 3), 0.4), features[:1])[0] == pytest.approx(

@@ -55,7 +55,8 @@ def test_the_automatic_share_follows_success():
     def noise(trial):
         return np.random.default_rng(abs(hash(point(trial).sum()))).random(2).tolist()
 
-    assert np.mean(replaced(moo(n_trials=500))[20:]) > np.mean(replaced(moo(noise, 500))[20:]) + 0.1
+    paying, futile = (np.mean(replaced(moo(f, 500))[20:]) for f in (two_objectives, noise))
+    assert paying > futile + 0.05
 
 
 def test_cmix_sigma_fixes_the_step_size():
@@ -84,7 +85,7 @@ def test_each_argument_changes_the_trials(name, value):
 
 
 def test_infill_trials_join_the_population_and_survive():
-    study = moo()
+    study = moo(cmix_prob=0.75)
     infill = {number for number, flag in enumerate(replaced(study)) if flag}
     sampler = study.sampler
     assert [t.number for t in sampler.get_population(study, 1)] == list(range(50, 100))

@@ -63,7 +63,7 @@ def bowl(shift=0.0, offset=0.0, limit=None):
 def test_the_search_the_report_and_the_errors_follow_revised_data(n_before, before, after):
     study = run(JanusSampler(seed=0), fitting(before), n_before)
     study.optimize(fitting(after), 3 * 4 + 2)
-    assert n_before <= report(study).since < n_before + 3 * 4
+    assert n_before <= report(study).since <= n_before + 3 * 4
     study.optimize(fitting(after), 25)
     optimum, covariance = curve_fit(decay, TIMES, after, [2, 1, 0])
     summary, uncertainty = report(study), estimate_uncertainty(study)

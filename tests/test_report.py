@@ -71,7 +71,7 @@ def test_dominant_components():
         (JanusSampler(), with_residuals, 4, "below the warm-up"),
         (JanusSampler(), lambda trial: np.nan, 3, "Every trial failed"),
         (optuna.samplers.RandomSampler(), with_residuals, 9, "Another sampler"),
-        (JanusMooCmixSampler(), value_only, 9, "cmix_start_trial"),
+        (JanusMooCmixSampler(), value_only, 5, "cmix_start_trial"),
         (MetaLearnTPESampler(source_studies=[]), value_only, 3, "n_startup_trials"),
         (MetaLearnTPESampler(source_studies=[]), value_only, 12, "No source was usable"),
     ],

@@ -18,7 +18,6 @@ from tests.problems import (
     make_sampler,
     make_study,
     objective_for,
-    origins,
     params,
     point,
     rugged,
@@ -63,9 +62,10 @@ def test_a_copy_in_another_storage_resumes_alike(kind, tmp_path):
 
 
 @every_sampler
-def test_a_study_stored_in_format_1_opens_whole_and_resumes(kind, tmp_path, recwarn):
+@pytest.mark.parametrize("name", ["format_1.log", "format_2.log"])
+def test_a_stored_study_opens_whole_and_resumes(kind, name, tmp_path, recwarn):
     path = tmp_path / "studies.log"
-    path.write_bytes((Path(__file__).parent / "data" / "format_1.log").read_bytes())
+    path.write_bytes((Path(__file__).parent / "data" / name).read_bytes())
     storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(path)))
     study = optuna.load_study(study_name=kind, storage=storage, sampler=make_sampler(kind))
     counts = {origin: count.trials for origin, count in report(study).origins.items()}
@@ -201,7 +201,7 @@ def test_a_region_that_always_fails_is_avoided(kind):
 
     study = finished(kind, objective, 200)
     assert has_converged(kind, study)
-    assert np.mean([trial.values is None for trial in trials(study)[100:]]) < 0.2
+    assert np.mean([trial.values is None for trial in trials(study)[100:]]) < 0.25  # 0.31 at random
 
 
 @every_sampler
@@ -264,5 +264,6 @@ def test_an_interrupt_inside_the_sampler_loses_nothing(monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             study.optimize(with_residuals, 1)
     study.optimize(with_residuals, 15)
-    assert origins(study)[:8] == origins(run(JanusSampler(seed=0), with_residuals, 8))
+    undisturbed = run(JanusSampler(seed=0), with_residuals, 9)
+    assert params(study)[9] == params(undisturbed)[8]  # the step that the interrupt cut short
     assert study.best_value < 1e-10

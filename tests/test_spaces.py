@@ -182,7 +182,7 @@ def test_another_samplers_trials_are_used_at_once(kind):
     study.optimize(objective_for(kind), 30)
     study.sampler = ours
     study.optimize(objective_for(kind), 1)
-    assert origins(study)[-1] in ("step", "transfer", "infill", "jump", "nsga2")
+    assert origins(study)[-1] in ("step", "transfer", "infill", "jump", "nsga2", "bayes")
     if kind == "moo":
         assert {t.number for t in ours.get_parent_population(study, 3)} <= set(range(30))
     study.optimize(objective_for(kind), 100 if kind == "moo" else 25)

@@ -142,7 +142,7 @@ def test_three_related_sources_among_200_get_the_weight_and_each_is_fitted_once(
     sources = [*map(unrelated, range(197)), source(0.1), source(-0.1), huge]
     fits, fit_source = [], warm_start.fit_source
     monkeypatch.setattr(warm_start, "fit_source", lambda *a: fits.append(a) or fit_source(*a))
-    ranked = sorted(report(warm(sources, n_trials=40)).sources, key=lambda s: -s.weight)
+    ranked = sorted(report(warm(sources, n_trials=40)).sources, key=lambda s: -s.mean_weight)
     assert {s.name for s in ranked[:3]} == {"shifted by 0.1", "shifted by -0.1", "huge"}
     assert len(fits) == 200
 
@@ -152,3 +152,11 @@ def test_running_trials_spread_a_batch_out():
     points = np.array([point(study.ask()) for _ in range(6)])
     gaps = np.linalg.norm(points[:, None] - points, axis=2) + np.eye(6)
     assert gaps.min() > 0.05
+
+
+def test_first_trials_differ_although_the_sources_share_their_best():
+    sampler = MetaLearnTPESampler(source_studies=[source(0.1), source(0.1)], seed=0)
+    study = optuna.create_study(sampler=sampler)
+    asked = [study.ask() for _ in range(4)]
+    assert not any(trial.relative_params for trial in asked)  # all begin before the space is known
+    assert len({tuple(point(trial)) for trial in asked}) == 4

@@ -88,7 +88,9 @@ def test_a_parameter_on_a_bound_is_held_fixed():
     result = fit(lambda trial: line(trial, low=1.0))
     expected = np.sqrt(curve_fit(lambda t, a: a * t + 1, TIMES, LINE)[1][0, 0])
     assert result.flags == {"level": "on a bound"}
-    assert result.stderr == pytest.approx({"slope": expected, "level": math.inf}, rel=0.01)
+    assert result.classical_stderr == pytest.approx(
+        {"slope": expected, "level": math.inf}, rel=0.01
+    )
 
 
 def test_trials_from_before_a_parameter_was_fixed_are_left_out():
@@ -99,7 +101,7 @@ def test_trials_from_before_a_parameter_was_fixed_are_left_out():
     (slope,), covariance = curve_fit(lambda t, a: a * t, TIMES, LINE)
     result = fit(residuals)
     assert result.params == pytest.approx({"slope": slope})
-    assert result.stderr == pytest.approx({"slope": np.sqrt(covariance[0, 0])}, rel=0.01)
+    assert result.classical_stderr == pytest.approx({"slope": np.sqrt(covariance[0, 0])}, rel=0.01)
 
 
 def test_a_fine_grid_converges_as_closely_as_it_can():

@@ -1,5 +1,8 @@
 """Optuna samplers that use each trial's errors, and the studies that came before."""
 
+from optuna_janus.analysis.importance import ImportanceEvaluator
+from optuna_janus.analysis.recommendation import recommend
+from optuna_janus.analysis.stopping import StopWhenConverged
 from optuna_janus.analysis.summary import Report, report
 from optuna_janus.analysis.uncertainty import Uncertainty, estimate_uncertainty
 from optuna_janus.samplers.janus import JanusSampler
@@ -10,13 +13,16 @@ from optuna_janus.study.vectors import set_component_losses, set_residuals
 
 __version__ = "0.1.0"
 __all__ = [
+    "ImportanceEvaluator",
     "JanusMooCmixSampler",
     "JanusSampler",
     "MetaLearnTPESampler",
     "Report",
+    "StopWhenConverged",
     "Uncertainty",
     "estimate_uncertainty",
     "load_source",
+    "recommend",
     "report",
     "set_component_losses",
     "set_residuals",

@@ -4,11 +4,11 @@ import numpy as np
 from optuna import Study
 from optuna.study import StudyDirection
 
-from optuna_janus.analysis.jacobian import Neighbourhood, linearise
 from optuna_janus.analysis.progress import follow_front, source_weights
 from optuna_janus.analysis.text import show
 from optuna_janus.data.arrays import TINY, Array, lengths, smallest
 from optuna_janus.data.note import Origin
+from optuna_janus.models.jacobian import Neighbourhood, linearise
 from optuna_janus.study.history import History
 
 try:
@@ -18,7 +18,13 @@ try:
 except ImportError as error:
     raise ImportError("optuna_janus.plots needs Matplotlib: pip install matplotlib") from error
 
-__all__ = ["plot_convergence", "plot_front", "plot_sensitivity", "plot_source_weights"]
+__all__ = [
+    "plot_convergence",
+    "plot_front",
+    "plot_residuals",
+    "plot_sensitivity",
+    "plot_source_weights",
+]
 
 MOST_SOURCES = 9
 MOST_CELLS = 40
@@ -27,8 +33,9 @@ COLOURS = {
     Origin.RESTART: "tab:pink", Origin.PROBE: "tab:cyan", Origin.STEP: "tab:red",
     Origin.NEIGHBOUR: "tab:olive", Origin.CMA: "tab:blue", Origin.CMIX: "tab:green",
     Origin.ELITE: "tab:orange", Origin.NSGA: "tab:blue", Origin.INFILL: "tab:red",
-    Origin.JUMP: "tab:green", Origin.CHECK: "tab:purple",
+    Origin.JUMP: "tab:green", Origin.CHECK: "tab:purple", Origin.MEASURE: "gold",
     Origin.OPENING: "tab:orange", Origin.TRANSFER: "tab:red", Origin.TPE: "tab:blue",
+    Origin.BAYES: "navy",
 }  # fmt: skip
 
 
@@ -134,7 +141,7 @@ def plot_sensitivity(study: Study, *, ax: Axes | None = None) -> Axes:
             "plot_sensitivity needs one objective, a continuous parameter, and at least three "
             "more trials with residuals or component losses than there are parameters."
         )
-    slopes = fit.jacobian
+    slopes = fit.jacobian[: len(fit.units)] * fit.units[:, None]
     if not history.archive.is_signed(near.centre):  # show the slope of the root of each loss
         slopes = slopes * np.where(fit.residuals < 0, -1, 1)[:, None]
     components = np.sort(smallest(-lengths(slopes), MOST_CELLS))
@@ -146,5 +153,38 @@ def plot_sensitivity(study: Study, *, ax: Axes | None = None) -> Axes:
     names = [_literal(history.space.names[axis]) for axis in near.axes[parameters]]
     ax.set_yticks(range(len(names)), names, fontsize=9 if len(names) < 20 else 6)
     ax.figure.colorbar(image, ax=ax, label="slope per whole range of the parameter")
-    ax.set(xlabel="component", title="Sensitivity at the best trial")
+    ax.set(
+        xlabel="component" + _of(len(components), len(slopes)),
+        ylabel=_of(len(parameters), len(near.axes)).strip(),
+        title="Sensitivity at the best trial",
+    )
+    return ax
+
+
+def _of(shown: int, total: int) -> str:
+    return f" (the {shown} strongest of {total:,})" if shown < total else ""
+
+
+def plot_residuals(study: Study, *, ax: Axes | None = None) -> Axes:
+    """The best trial's residuals by group; divided by their sigma, if that was declared."""
+    archive = History.of(study).archive
+    near = Neighbourhood.of_best(archive) if len(study.directions) == 1 else None
+    if near is None or (vector := archive.vectors[near.centre]) is None or not vector.signed:
+        raise ValueError("plot_residuals needs one objective, and a trial with residuals.")
+    declared, ax = vector.declared, _axes(ax)
+    sigmas = np.repeat(declared.sigmas, declared.counts) if declared else 1.0
+    residuals, positions = vector.entries / sigmas, vector.positions()
+    groups = vector.group_slices()
+    lines = [
+        ax.plot(positions[group], residuals[group], ".-", linewidth=0.5, markersize=4)[0]
+        for group in groups.values() or [slice(None)]
+    ]
+    if groups:
+        names = [_literal(name) for name in groups][:MOST_CELLS]
+        ax.legend(
+            lines[: len(names)], names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+        )
+    ax.axhline(0, color="black", linewidth=0.8)
+    ylabel = "residual / sigma" if declared and declared.has_sigma else "residual"
+    ax.set(xlabel="observation", ylabel=ylabel, title="Residuals at the best trial")
     return ax

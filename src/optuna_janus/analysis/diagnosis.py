@@ -3,10 +3,38 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
+from optuna_janus.analysis.optima import Runs
 from optuna_janus.data.note import Basis, Origin
 from optuna_janus.study.history import History
 
-_MODEL_ORIGINS = (Origin.STEP, Origin.ELITE, Origin.CMIX)
+LEAST_TRIALS = 4
+FLAT_STEP = 0.01  # of a range
+STATUSES = {
+    "converged": "The search has converged. Further trials look for a better optimum elsewhere.",
+    "plateau": "The search sits on a plateau: most parameters move without changing the best "
+    "value. Check that they reach the model and that its output is not rounded or clipped, or "
+    "narrow the ranges.",
+    "failing": "Most of the later trials fail. Narrow the ranges, or record the limit that they "
+    "break with trial.set_constraint.",
+}
+_MODEL_ORIGINS = (Origin.STEP, Origin.ELITE, Origin.CMIX, Origin.BAYES)
+
+
+def status_of(runs: Runs) -> str:
+    archive = runs.archive
+    rows = np.array([r for r, note in enumerate(archive.notes) if note.origin != Origin.CHECK], int)
+    if len(rows) >= LEAST_TRIALS and 2 * archive.failed[rows[len(rows) // 2 :]].mean() > 1:
+        return "failing"
+    rows, best = rows[archive.inside[rows]], archive.leader()
+    if best is None or archive.values.shape[1] > 1:
+        return "searching"
+    tied = rows[archive.values[rows, 0] == archive.values[best, 0]]
+    moved = (np.abs(archive.points[tied] - archive.points[best]) > FLAT_STEP).any(axis=0)
+    if len(tied) >= LEAST_TRIALS and 2 * moved.sum() > len(moved):
+        return "plateau"
+    return "converged" if runs.has_converged() else "searching"
 
 
 def describe_regime(history: History) -> Iterator[str]:
@@ -37,29 +65,21 @@ def diagnose(history: History) -> Iterator[str]:
             "Another sampler proposed these trials, or they were enqueued or added. Pass sampler= "
             "to create_study, and to load_study too: Optuna does not store it."
         )
-    elif origins[Origin.NSGA] or origins[Origin.INFILL]:
-        if not origins[Origin.INFILL]:
+    elif origins[Origin.TPE] or origins[Origin.TRANSFER]:
+        if not origins[Origin.TRANSFER]:
+            yield "No source was usable, so the sampler learnt from this study alone."
+    elif origins[Origin.NSGA] or origins[Origin.INFILL] or archive.values.shape[1] > 1:
+        if origins[Origin.NSGA] and not origins[Origin.INFILL] and not origins[Origin.BAYES]:
             yield (
-                "No infill trial was proposed. Run more trials than cmix_start_trial (20 by "
-                "default), with "
-                "cmix_prob above 0 and at least one numeric parameter."
+                "No infill trial was proposed. Run more trials than cmix_start_trial (by default "
+                f"{archive.cube.dimension + 2}), with cmix_prob above 0 and a numeric parameter."
             )
-    elif any(r.note.checksum and r.note.origin != Origin.X0 for r in history.records):
-        yield from _of_transfer(origins)
+    elif origins[Origin.OPENING] and set(origins) <= {Origin.OPENING, Origin.STARTUP, Origin.OTHER}:
+        yield "The study has not left its opening. Run more trials than n_startup_trials."
     else:
         yield from _of_janus(history, origins)
-    if (
-        archive.n_usable
-        and (archive.violation[: len(archive)][archive.usable[: len(archive)]] > 0).all()
-    ):
+    if archive.n_usable and (archive.violation[archive.usable] > 0).all():
         yield "No trial is feasible; the one shown violates the constraints least."
-
-
-def _of_transfer(origins: Counter[str]) -> Iterator[str]:
-    if origins[Origin.TPE] and not origins[Origin.TRANSFER]:
-        yield "No source was usable, so the sampler learnt from this study alone."
-    elif not origins[Origin.TRANSFER]:
-        yield "The study has not left its opening. Run more trials than n_startup_trials."
 
 
 def _of_janus(history: History, origins: Counter[str]) -> Iterator[str]:

@@ -13,11 +13,11 @@ from optuna_janus.study.notes import SourceSummary, read_sources
 def follow_front(archive: Archive) -> tuple[Front, Array]:
     """The final front, and whether each row joined the front of its time.
 
-    With one objective, the front is the best trial.
+    With one objective, the front is the best trial. Trials outside the present ranges do not count.
     """
     front = Front(archive.values.shape[1])
     joined = [
-        archive.complete[row] and front.add(row, archive.values[row], archive.violation[row])
+        archive.inside[row] and front.add(row, archive.values[row], archive.violation[row])
         for row in range(len(archive))
     ]
     return front, np.array(joined, bool)

@@ -9,12 +9,15 @@ import numpy as np
 from optuna import Study
 from optuna.trial import TrialState
 
-from optuna_janus.analysis.diagnosis import diagnose
+from optuna_janus.analysis.diagnosis import STATUSES, diagnose, status_of
+from optuna_janus.analysis.explanation import loss_terms
+from optuna_janus.analysis.optima import Runs
 from optuna_janus.analysis.progress import follow_front, source_weights
 from optuna_janus.analysis.text import Printable, aligned, json_types, show
 from optuna_janus.data.archive import NO_VECTOR, Archive
-from optuna_janus.data.arrays import TINY, smallest
+from optuna_janus.data.arrays import smallest
 from optuna_janus.data.note import Origin
+from optuna_janus.models.jacobian import Neighbourhood
 from optuna_janus.study import private
 from optuna_janus.study.history import History
 from optuna_janus.study.vectors import COMPONENT_LOSSES
@@ -29,10 +32,12 @@ MEANINGS = {
     Origin.RESTART: "a new place after convergence",
     Origin.PROBE: "measures a slope",
     Origin.STEP: "trust-region step on the model",
+    Origin.MEASURE: "measures the Jacobian at the optimum",
     Origin.NEIGHBOUR: "another category or integer",
     Origin.CMA: "drawn by CMA-ES",
     Origin.CMIX: "drawn along flat directions",
     Origin.ELITE: "the model's optimum, for CMA-ES",
+    Origin.BAYES: "the best hope of a Gaussian process",
     Origin.NSGA: "bred by NSGA-II, or its first population",
     Origin.INFILL: "model-guided step from the front",
     Origin.JUMP: "one parameter of a front point moved",
@@ -48,6 +53,16 @@ class BestTrial:
     values: list[float]
     params: dict[str, Any]
     origin: str
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """``found`` counts the independent starts that ended here."""
+
+    number: int
+    value: float
+    params: dict[str, Any]
+    found: int
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,9 @@ class Report(Printable):
         origins: Trials and improvements for each part that proposed any.
         skipped_vectors: Number of complete trials left out of the vector model, by reason.
         dominant_components: The largest shares of the best trial's loss, by flat index.
+        groups: Each named group's share of that loss.
+        status: "searching", "converged", "plateau" or "failing".
+        optima: The distinct local optima, best first.
         sources: Each source's weight, and what was not used of it.
         advice: Why a part never engaged, and what to change.
     """
@@ -90,6 +108,9 @@ class Report(Printable):
     origins: dict[str, OriginCount]
     skipped_vectors: dict[str, int]
     dominant_components: dict[int, float]
+    groups: dict[str, float]
+    status: str
+    optima: list[Optimum]
     sources: list[SourceWeight]
     advice: list[str]
 
@@ -99,6 +120,7 @@ class Report(Printable):
     def __str__(self) -> str:
         states = ", ".join(f"{count} {state}" for state, count in self.states.items())
         sections = [[f"Study {show(self.study_name)}: {states or 'no trials'}"], self._best_lines()]
+        sections.append([STATUSES[self.status]] if self.status in STATUSES else [])
         if self.origins:
             rows = [
                 [origin, str(count.trials), str(count.improvements), MEANINGS.get(origin, "")]
@@ -108,6 +130,12 @@ class Report(Printable):
         if self.dominant_components:
             shares = (f"[{index}] {share:.0%}" for index, share in self.dominant_components.items())
             sections.append([f"Largest components of the remaining loss: {', '.join(shares)}"])
+        if self.groups:
+            shares = (f"{show(name)} {share:.0%}" for name, share in self.groups.items())
+            sections.append([f"Groups of the remaining loss: {', '.join(shares)}"])
+        if self.optima:
+            rows = [[show(o.value), str(o.number), str(o.found)] for o in self.optima]
+            sections.append(_shortened(aligned(["optimum", "trial", "times found"], rows)))
         if self.skipped_vectors:
             reasons = (f"{count} {reason}" for reason, count in self.skipped_vectors.items())
             sections.append([f"Skipped vectors: {', '.join(reasons)}"])
@@ -157,14 +185,24 @@ def _skipped_vectors(history: History) -> dict[str, int]:
     return dict(+skipped)
 
 
-def _dominant_components(archive: Archive, row: int) -> dict[int, float]:
-    if (vector := archive.vectors[row]) is None:
-        return {}
-    s = archive.components(np.array([row]))[0]
-    squares = (s / (np.abs(s).max() + TINY)) ** 2
-    largest = smallest(-squares, MOST_COMPONENTS).tolist()
-    positions = vector.positions().tolist()
-    return {positions[k]: float(squares[k] / squares.sum()) for k in largest if squares[k]}
+def _shares_of_loss(archive: Archive) -> tuple[dict[int, float], dict[str, float]]:
+    """Of the largest entries by flat index, and of each named group."""
+    near = Neighbourhood.of_best(archive) if archive.values.shape[1] == 1 else None
+    terms = None if near is None or near.centre != archive.leader() else loss_terms(archive, near)
+    if near is None or terms is None or not terms.any():
+        return {}, {}
+    vector, shares = archive.vectors[near.centre], terms / terms.sum()
+    assert vector is not None
+    positions, largest = vector.positions().tolist(), smallest(-shares, MOST_COMPONENTS).tolist()
+    return (
+        {positions[k]: float(shares[k]) for k in largest if shares[k]},
+        {name: float(shares[group].sum()) for name, group in vector.group_slices().items()},
+    )
+
+
+def _optima(history: History, runs: Runs) -> list[Optimum]:
+    found = [(history.regime.records[basin.row].trial, basin.found) for basin in runs.basins()]
+    return [Optimum(trial.number, trial.values[0], dict(trial.params), n) for trial, n in found]
 
 
 def report(study: Study, *, component_attr: str = COMPONENT_LOSSES) -> Report:
@@ -183,7 +221,9 @@ def report(study: Study, *, component_attr: str = COMPONENT_LOSSES) -> Report:
     best = [present[row] for row in front.rows]
     sources, _, weights = source_weights(study, history)
     weights = weights if len(weights) else np.zeros((1, len(sources)))
-    single = len(study.directions) == 1 and len(best) == 1
+    runs = Runs(history.archive)
+    runs = runs.catch_up() if len(study.directions) == 1 else runs
+    components, groups = _shares_of_loss(history.archive)
     return Report(
         study_name=study.study_name,
         states=dict(Counter(trial.state.name.lower() for trial in private.all_trials(study))),
@@ -196,7 +236,10 @@ def report(study: Study, *, component_attr: str = COMPONENT_LOSSES) -> Report:
             o: OriginCount(trials[o], improvements[o]) for o in MEANINGS | trials if trials[o]
         },
         skipped_vectors=_skipped_vectors(history),
-        dominant_components=_dominant_components(history.archive, front.rows[0]) if single else {},
+        dominant_components=components,
+        groups=groups,
+        status=status_of(runs),
+        optima=_optima(history, runs),
         sources=[
             SourceWeight(source.name, float(w[-1]), float(w.mean()), source.skipped, source.ignored)
             for source, w in zip(sources, weights.T, strict=True)

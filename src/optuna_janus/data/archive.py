@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optuna_janus.data.arrays import Array
+from optuna_janus.data.arrays import TINY, Array
 from optuna_janus.data.cube import SAME_POINT, Cube, cell_around
 from optuna_janus.data.front import Front
-from optuna_janus.data.note import NO_NOTE, Note
+from optuna_janus.data.note import NO_NOTE, Basis, Note
 from optuna_janus.data.outcome import Declaration, Outcome, Vector
 
 NO_VECTOR = 0
 RECENT_VECTORS = 12  # the usual layout is that of at least a third of so many trials
+RECENT_TRIALS = 60
+GAIN_POWER = 0.3  # so that steady small gains count against a rare large one
 LARGEST_ROOT = 1e140  # its square is still finite
 
 Standing = tuple[float, float]
@@ -46,6 +48,7 @@ class Archive:
         self._arrays = [name for name, a in vars(self).items() if isinstance(a, np.ndarray)]
         self.vectors: list[Vector | None] = []
         self.notes: list[Note] = []
+        self.basis: list[Basis] = []  # of the latest model when the row arrived
         self.row_of: dict[int, int] = {}  # by trial number
         self.n_usable = self.n_failed = 0
         self._leaders: list[int | None] = [None]
@@ -88,6 +91,7 @@ class Archive:
         self.n_usable += values is not None
         self.n_failed += values is None
         self.notes.append(note)
+        self.basis.append(note.basis or (self.basis[-1] if row else Basis.NONE))
         self._add_vector(row, None if values is None else vector)
         self._add_to_front(row)
 
@@ -109,7 +113,20 @@ class Archive:
         if self.values.shape[1] > 1 and self.inside[row]:
             self.gain[row] = self.front.gain_by(row, self.values[row], float(self.violation[row]))
         elif leads:
-            self.gain[row] = self.front.add(row, self.values[row], float(self.violation[row]))
+            self.front.add(row, self.values[row], float(self.violation[row]))
+            self.gain[row] = self._gain_on(leader, row)
+
+    def _gain_on(self, leader: int | None, row: int) -> float:
+        """Against the gap to the trials that were nearly as good, so that no unit matters."""
+        if leader is None or self.violation[leader] > 0:
+            return 1.0
+        recent = slice(max(row - RECENT_TRIALS, 0), row)
+        rivals = np.sort(
+            self.values[recent, 0][self.usable[recent] & (self.violation[recent] == 0)]
+        )
+        best, value = self.values[leader, 0], self.values[row, 0]
+        rival = max(rivals[len(rivals) // 4], best) if len(rivals) else best
+        return max(float((best - value) / (rival - value)) ** GAIN_POWER, TINY)
 
     def branch_of(self, point: Array) -> int:
         key = point[self.cube.categorical].tobytes() + np.isnan(point).tobytes()

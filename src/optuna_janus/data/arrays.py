@@ -108,3 +108,8 @@ class Cholesky:
 
     def log_determinant(self) -> float:
         return 2 * float(np.log(self.lower.diagonal()).sum())
+
+
+def compressed(matrix: Array) -> Array:
+    """No more columns than rows, with the same norm for every combination of rows."""
+    return np.transpose(np.linalg.qr(matrix.T, mode="r"))

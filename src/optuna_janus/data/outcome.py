@@ -54,6 +54,20 @@ class Vector:
         gaps = np.frombuffer(self.gaps, np.intp)
         return np.delete(np.arange(len(self.entries) + len(gaps)), gaps)
 
+    def as_recorded(self, by_entry: Array) -> Array | dict[str, Array]:
+        """One number per entry, with NaN in the gaps, and split into any named groups."""
+        whole = np.full(len(self.entries) + len(np.frombuffer(self.gaps, np.intp)), np.nan)
+        whole[self.positions()] = by_entry
+        groups = dict(self.declared.groups) if self.declared else {}
+        parts = np.split(whole, np.cumsum(list(groups.values()), dtype=int))
+        return dict(zip(groups, parts, strict=False)) or whole
+
+    def labels(self) -> list[tuple[str, int]]:
+        """Each entry's group, and its position in that group."""
+        groups = self.declared.groups if self.declared and self.declared.groups else ()
+        whole = [(name, k) for name, length in groups for k in range(length)]
+        return [whole[k] if groups else ("", k) for k in self.positions().tolist()]
+
     def group_slices(self) -> dict[str, slice]:
         """Where each named group lies in ``entries``."""
         groups = dict(self.declared.groups) if self.declared else {}

@@ -8,12 +8,18 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, Array, lengths
 from optuna_janus.data.note import Origin
 
+LEAST_PERIOD = 8
 MOST_REPEATS = 4  # in a row; a change that they cannot prove is within the noise
 SUSPECT, PROVEN = 0.03, 1e-4  # chances that noise alone gives such a difference
 RESOLUTION = 1e-6  # of the differences between trials: a solver's tolerance is no change
 SAME_PLACE = 1e-6
 MOST_DIRECTIONS = 10  # the entries of a vector may share their noise
 RECENT_TRIALS, FEW_VECTORS = 50, 10  # that give the scale
+
+
+def stall_period(dimension: int) -> int:
+    """Trials without a gain before a check. A change is then found within 3(d + 1) trials."""
+    return max(5 * (dimension + 1) // 2, LEAST_PERIOD)
 
 
 def repeats_of(archive: Archive, check: int) -> Array:

@@ -7,7 +7,7 @@ from optuna_janus.data.cube import Cube
 
 
 class Embedding:
-    """Different categories are 1 apart. An absent number sits in the middle of its range."""
+    """Different categories are 1 apart. The middle of a range is 0, and so is an absent number."""
 
     def __init__(self, cube: Cube) -> None:
         widths = np.where(cube.categorical, cube.levels, 1).astype(int)
@@ -19,8 +19,8 @@ class Embedding:
     def __call__(self, points: Array) -> Array:
         embedded = np.where(np.isnan(points), np.where(self.categorical, -1.0, 0.5), points)
         if not self.categorical.any():
-            return embedded
+            return embedded - 0.5
         embedded = embedded[:, self.axis]
         return np.where(
-            self._one_hot, (np.abs(embedded - self._choices) < 1e-9) * 0.5**0.5, embedded
+            self._one_hot, (np.abs(embedded - self._choices) < 1e-9) * 0.5**0.5, embedded - 0.5
         )

@@ -8,7 +8,7 @@ With s the residuals, or the roots of the component losses, the value is taken t
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,7 @@ SINGLE_PRECISION = 1e-6  # objectives may sum in float32
 REMAINDER_SMOOTHINGS = (Smoothing(bend=4, roughness=5), Smoothing(bend=6, roughness=5))
 
 
-def _ranks_alike(losses: Array, values: Array) -> bool:
+def ranks_alike(losses: Array, values: Array) -> bool:
     ordered = losses[np.lexsort((losses, values))]
     return bool((np.diff(ordered) >= -SINGLE_PRECISION * np.abs(ordered[:-1])).all())
 
@@ -37,7 +37,7 @@ def _ranks_alike(losses: Array, values: Array) -> bool:
 def explaining_norm(s: Array, values: Array) -> Loss | None:
     """The first norm that ranks the trials as their values do."""
     norms = (SQUARES, WORST_CASE, ABSOLUTE)
-    return next((loss for loss in norms if _ranks_alike(loss(s), values)), None)
+    return next((loss for loss in norms if ranks_alike(loss(s), values)), None)
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Terms:
     unit: float
     basis: Basis = Basis.VALUES
     loss: Loss = SQUARES
+    sizes: Array | float = 1.0  # what a 1 in s stands for, in residuals or roots of losses
 
 
 def value_terms(values: Array) -> Terms:
@@ -107,38 +108,53 @@ def _unit(losses: Array, values: Array) -> float | None:
     return float(changes[nearest] / differences[nearest])
 
 
+def declared_vectors(
+    entries: Array, sigmas: Array, declared: Declaration, varying: bool = False
+) -> tuple[Array, Loss]:
+    """In units of the first row's σ; if σ varies, the logarithms of its ratios follow."""
+    s = scaled(entries, np.repeat(sigmas[0], declared.counts))
+    loss = declared_loss(declared.loss, declared.scale)
+    if not varying and (sigmas == sigmas[0]).all():
+        return s, loss
+    return np.hstack([s, np.log(sigmas / sigmas[0])]), Likelihood(loss, declared.counts)
+
+
 def declared_terms(
-    offsets: Array, values: Array, entries: Array, sigmas: Array, declared: Declaration
+    offsets: Array,
+    values: Array,
+    entries: Array,
+    sigmas: Array,
+    declared: Declaration,
+    varying: bool,
 ) -> Terms:
-    """In units of the centre's σ. What the objective adds to its declared loss is a remainder."""
-    s, loss = (
-        scaled(entries, np.repeat(sigmas[0], declared.counts)),
-        declared_loss(declared.loss, declared.scale),
-    )
-    if (sigmas != sigmas[0]).any():
-        s, loss = np.hstack([s, np.log(sigmas / sigmas[0])]), Likelihood(loss, declared.counts)
-    elif loss is SQUARES:
-        return infer_terms(offsets, values, s, signed=True)
+    """What the objective adds to its declared loss is a remainder."""
+    s, loss = declared_vectors(entries, sigmas, declared, varying)
+    sizes = np.ones(s.shape[1])
+    sizes[: entries.shape[1]] = np.repeat(sigmas[0], declared.counts)
+    if loss is SQUARES:
+        terms = infer_terms(offsets, values, s, signed=True)
+        return replace(terms, sizes=terms.sizes * sizes)
     losses = loss(s)
-    if _ranks_alike(losses, values) and (unit := _unit(losses, values)):
-        return Terms(s, None, unit, Basis.RESIDUALS, loss)
-    return Terms(
-        s, scaled(values - values[0], 1.0) - (losses - losses[0]), 1.0, Basis.WEIGHTED, loss
-    )
+    if ranks_alike(losses, values):
+        return Terms(s, None, _unit(losses, values) or 1.0, Basis.RESIDUALS, loss, sizes)
+    remainder = scaled(values - values[0], 1.0) - (losses - losses[0])
+    return Terms(s, remainder, 1.0, Basis.WEIGHTED, loss, sizes)
 
 
 def infer_terms(offsets: Array, values: Array, entries: Array, signed: bool) -> Terms:
     """``entries`` are residuals if ``signed``, and else component losses."""
-    alone = value_terms(values)
+    alone, basis = value_terms(values), Basis.RESIDUALS if signed else Basis.LOSSES
     changes, unit = alone.remainder, alone.unit
     assert changes is not None
-    s = scaled(entries, float(np.abs(entries[0]).max() or np.abs(entries).max() or 1.0))
-    s = s if signed else np.sqrt(s)
+    size = float(np.abs(entries[0]).max() or np.abs(entries).max() or 1.0)
+    s, size = (scaled(entries, size), size) if signed else (scaled(entries, size) ** 0.5, size**0.5)
+    if len(values) == 1:  # a single trial can only suggest the plain sum
+        return Terms(s, None, abs(values[0]) / (float(SQUARES(s[0])) or 1.0), basis, SQUARES, size)
     if (loss := explaining_norm(s, changes)) is not None and (slope := _unit(loss(s), changes)):
-        return Terms(s, None, unit * slope, Basis.RESIDUALS if signed else Basis.LOSSES, loss)
+        return Terms(s, None, unit * slope, basis, loss, size)
     weighting = fit_weights(Design(offsets, VALUE_CURVATURE), s, changes, float(values[0]) / unit)
     if weighting is None:
         return alone
-    s = s * np.sqrt(weighting.weights)
+    s = s * (roots := np.sqrt(weighting.weights))
     remainder = None if weighting.exact else changes - (SQUARES(s) - SQUARES(s[0]))
-    return Terms(s, remainder, unit, Basis.WEIGHTED)
+    return Terms(s, remainder, unit, Basis.WEIGHTED, SQUARES, size / (roots + TINY**0.5))

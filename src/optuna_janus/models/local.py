@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, ranks
+from optuna_janus.data.arrays import TINY, Array, Cholesky, compressed, lengths, ranks
 from optuna_janus.data.note import Basis
 from optuna_janus.models.constraints import smooth_constraints
 from optuna_janus.models.inference import Terms, declared_terms, infer_terms, value_terms
@@ -22,6 +22,8 @@ from optuna_janus.models.quadratic import (
     Smoothing,
 )
 from optuna_janus.models.signs import Signs, recover_signs
+from optuna_janus.models.sparse_quadratic import SparseDesign, SparseQuadratic
+from optuna_janus.models.trend import Trend, VectorSource, WithTrend
 
 SURROGATES = (
     "auto",
@@ -33,6 +35,8 @@ SURROGATES = (
 )
 TARGETS = ("raw", "rank", "log")
 LOG_FLOOR = 0.01  # of the median gap, so that the best trial is no bottomless pit
+MOST_OUTPUTS = 200  # an even sample of so many says as much about the smoothing
+FAR_OFF = 10.0
 NO_SIGNS = Signs()
 
 
@@ -83,6 +87,7 @@ class LocalModel:
     unit: float
     n_components: int
     has_remainder: bool
+    trend: Trend | None = None
 
     @property
     def first_constraint(self) -> int:
@@ -133,13 +138,37 @@ class LocalModel:
         return np.sqrt(np.abs(curvatures))[:, None] * directions.T
 
 
-def _terms(archive: Archive, window: Window, options: FitOptions) -> tuple[Terms, Curvature]:
+@dataclass(frozen=True)
+class Prior:
+    """What a fit is told besides its trials.
+
+    Attributes:
+        smoothings: The present one, and those to compare it with.
+        signs: Of component losses, from the fit before.
+        scales: Of the parameters, from the fit before; None keeps them equal.
+        sources: Earlier studies of the same vector.
+        masks: The parameters that each entry may depend on; None for all.
+    """
+
+    smoothings: Sequence[Smoothing] = (Smoothing(),)
+    signs: Signs = NO_SIGNS
+    scales: Array | None = None
+    sources: Sequence[VectorSource] = ()
+    masks: Array | None = None
+
+
+NO_PRIOR = Prior()
+
+
+def _terms(
+    archive: Archive, window: Window, options: FitOptions, prior: Prior
+) -> tuple[Terms, Curvature]:
     rows = window.all_rows
     values = archive.values[rows, 0]
     if window.has_vectors and (declared := archive.declaration(window.centre)):
-        terms = declared_terms(
-            window.offsets, values, archive.entries(rows), archive.sigmas(rows), declared
-        )
+        varying = any(source.has_sigmas for source in prior.sources)
+        entries, sigmas = archive.entries(rows), archive.sigmas(rows)
+        terms = declared_terms(window.offsets, values, entries, sigmas, declared, varying)
     elif window.has_vectors:
         signed = archive.is_signed(window.centre)
         terms = infer_terms(window.offsets, values, archive.entries(rows), signed)
@@ -153,35 +182,64 @@ def _terms(archive: Archive, window: Window, options: FitOptions) -> tuple[Terms
     return terms, value_curvature(options, window.offsets)
 
 
-def fit_local(
-    archive: Archive,
-    window: Window,
-    options: FitOptions,
-    smoothings: Sequence[Smoothing] = (Smoothing(),),
-    signs: Signs = NO_SIGNS,
-) -> tuple[LocalModel, Signs]:
-    """The model, and the signs for the next fit to start from.
+def _tuned(
+    design: Design, factor: Cholesky, y: Array, prior: Prior
+) -> tuple[Design, Smoothing, Cholesky]:
+    """The scales and the smoothing, a step nearer to the most likely ones for the outputs y."""
+    changes, smoothings = y[1:] - y[0], prior.smoothings
+    telling = changes[:, :: 1 + changes.shape[1] // MOST_OUTPUTS]
+    if len(changes) <= len(design.scales):  # the slopes alone fit these trials
+        smoothings = smoothings[:1]
+    elif prior.scales is not None:
+        design = design.rescaled(design.better_scales(smoothings[0], factor, telling), changes)
+        factor = Cholesky(design.kernel(smoothings[0]))
+    return design, *design.choose(smoothings, telling, factor)
 
-    ``smoothings`` are the present one and those to compare it with.
-    """
-    terms, curvature = _terms(archive, window, options)
-    rows, s, loss = window.all_rows, terms.s, terms.loss
+
+def fit_local(
+    archive: Archive, window: Window, options: FitOptions, prior: Prior = NO_PRIOR
+) -> tuple[LocalModel, Signs]:
+    """The model, and the signs for the next fit to start from. Nothing is changed."""
+    terms, curvature = _terms(archive, window, options, prior)
+    rows, s, loss, signs = window.all_rows, terms.s, terms.loss, prior.signs
+    if not len(window.rows):  # only sources can lead from here: a trial far off, as they predict
+        window = replace(window, offsets=np.full((1, len(window.axes)), FAR_OFF))
+        rows, s = rows[[0, 0]], s[[0, 0]]
+    vector, trend, sparse = archive.vectors[window.centre], None, None
+    if s.size and prior.sources and vector is not None:
+        trend = Trend(prior.sources, window, vector, terms.sizes * np.ones(s.shape[1]))
     remainder = np.empty((len(rows), 0)) if terms.remainder is None else terms.remainder[:, None]
     leading = s if s.size else remainder
-    design = Design(window.offsets, curvature, options.ridge, leading[1:] - leading[0])
-    factor = Cholesky(design.kernel(smoothings[0]))
+    design = Design(
+        window.offsets, curvature, options.ridge, leading[1:] - leading[0], prior.scales
+    )
+    factor = Cholesky(design.kernel(prior.smoothings[0]))
+    if s.size and prior.masks is not None:
+        added = s.shape[1] - len(prior.masks)  # the terms of a likelihood's sigmas are dense
+        sparse = SparseDesign(design, np.pad(prior.masks, ((0, added), (0, 0)), constant_values=1))
     if s.size and not archive.is_signed(window.centre):
-        plain_sum = loss is SQUARES and not remainder.size
-        s, signs = recover_signs(design, factor, s, rows, signs, plain_sum)
-        leading, loss = s, ABSOLUTE if signs.absolute else loss
-    if len(window.rows) <= len(window.axes):  # the slopes alone fit these trials
-        smoothings = smoothings[:1]
-    smoothing, factor = design.choose(smoothings, leading[1:] - leading[0], factor)
-    if loss is SQUARES and s.shape[1] > 2 * len(rows):  # a rotation keeps the norm
-        s = np.transpose(np.linalg.qr(s.T, mode="r"))
+        plain_sum = loss is SQUARES and not remainder.size and trend is None
+        misfit = sparse.misfit_matrices(sparse.inverses(prior.smoothings[0])[0]) if sparse else None
+        expected = trend.at_trials() if trend else None
+        s, signs = recover_signs(design, factor, s, rows, signs, plain_sum, misfit, expected)
+        loss = ABSOLUTE if signs.absolute else loss
+    if trend is not None and len(window.rows):
+        trend.weigh(design, factor, s[1:] - s[0])
+        s = s - trend.at_trials()
+    if sparse is not None:
+        smoothing, inverses = sparse.choose(prior.smoothings, s[1:] - s[0])
+        factor = Cholesky(design.kernel(smoothing))
+    else:
+        design, smoothing, factor = _tuned(design, factor, s if s.size else remainder, prior)
+        if loss is SQUARES and trend is None and s.shape[1] > 2 * len(s):
+            s = compressed(s)
     constraints = smooth_constraints(archive.constraints[rows], window.offsets)
     regression = Quadratic(design, np.hstack([s, remainder, constraints]), smoothing, factor)
+    if sparse is not None:
+        regression = SparseQuadratic(regression, sparse, inverses, s[1:] - s[0])
+    if trend is not None:
+        regression = WithTrend(regression, trend)
     model = LocalModel(
-        window, regression, loss, terms.basis, terms.unit, s.shape[1], bool(remainder.size)
+        window, regression, loss, terms.basis, terms.unit, s.shape[1], bool(remainder.size), trend
     )
     return model, signs

@@ -1,7 +1,6 @@
 """How a value is made from a vector s, and what a Gauss-Newton step needs of that."""
 
 from abc import ABC, abstractmethod
-
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,6 +25,10 @@ class Loss(ABC):
     @abstractmethod
     def as_squares(self, s: Array, jacobian: Array) -> tuple[Array, Array]:
         """r and J such that |r + J u|² has the loss's gradient, and about its curvature."""
+
+    def information(self, s: Array) -> tuple[Array, Array]:
+        """r and w such that |r + w J u|² has the loss's gradient and its expected curvature."""
+        return s, np.ones(len(s))
 
     def size(self, s: Array) -> float:
         """What a gain is measured against: how far the loss would fall if every error vanished."""
@@ -98,6 +101,13 @@ class Robust(Loss):
         roots = np.sqrt(RHO[self.name][1]((s / self.scale) ** 2))
         return s * roots, jacobian * roots[:, None]
 
+    def information(self, s: Array) -> tuple[Array, Array]:
+        """With ψ as half the loss's derivative, each entry has the mean of ψ' (Huber, 1981)."""
+        near = s + np.array([[-1e-4], [0], [1e-4]]) * self.scale
+        below, pull, above = near * RHO[self.name][1]((near / self.scale) ** 2)
+        root = np.sqrt(max(float(np.mean(above - below)) / (2e-4 * self.scale), 1e-12))
+        return pull / root, np.full(len(s), root)
+
 
 def declared_loss(name: str, scale: float) -> Loss:
     return SQUARES if name == "linear" else Robust(name, scale)
@@ -105,7 +115,7 @@ def declared_loss(name: str, scale: float) -> Loss:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(Loss):
-    """Σ base(rᵢ / σᵢ) + 2 log σᵢ. The vector holds r, then log σ for each run of ``counts`` entries.
+    """Σ base(rᵢ / σᵢ) + 2 log σᵢ. The vector holds r, then log σ per run of ``counts`` entries.
 
     r and log σ are modelled apart, since each is far smoother than their quotient.
     """
@@ -122,6 +132,12 @@ class Likelihood(Loss):
     def terms(self, s: Array) -> Array:
         z, logs = self.split(s)
         return self.base.terms(z) + 2 * logs
+
+    def information(self, s: Array) -> tuple[Array, Array]:
+        (z, logs), roots = self.split(s), np.sqrt(2 * self.counts)
+        r, weights = self.base.information(z)
+        pulls = np.add.reduceat(1 - z * r * weights, np.cumsum(self.counts) - self.counts)
+        return np.append(r, pulls / roots), np.append(weights * np.exp(-logs), roots)
 
     def size(self, s: Array) -> float:
         """With the best σ, each entry's error adds about 1."""

@@ -18,10 +18,13 @@ import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, scaled
 
-TOP_LEVELS = (7, 20, 6)  # of the ladders of ``Smoothing``
+TOP_LEVELS = (9, 20, 6)  # of the ladders of ``Smoothing``
 SLIGHT_NOISE, CLEAR_NOISE = 2, 4  # levels below which the likelihood is flat, and beyond that
 EVIDENCE_FOR_NOISE = 2.0  # twice the log likelihood: unknown curvature easily passes for noise
-OUTLIER_STEEPNESS = 10  # times the upper quartile
+OUTLIER_STEEPNESS = 10.0  # times the upper quartile
+ENERGY_FLOOR = 0.01  # of the outputs' mean energy, or a constant output would decide
+SCALE_RATE, SCALE_STEP = 0.5, 1.5  # of the fixed-point step in a log scale, and its limit
+SCALE_INERTIA = 0.7  # evidence, in trials, for leaving a scale as it is
 ROWS_PER_SKIPPED_TUNING = 50  # comparing smoothings costs seven fits, so large windows skip some
 
 
@@ -34,7 +37,7 @@ class Curvature(NamedTuple):
     subspace: Array | None = None
 
 
-RESIDUAL_CURVATURE = Curvature(full=1.0, diagonal=5.0)
+RESIDUAL_CURVATURE = Curvature(full=1.0, diagonal=4.0)
 VALUE_CURVATURE = Curvature(full=1.0, diagonal=3.0, isotropic=3.0)
 
 
@@ -84,9 +87,16 @@ class Design:
     """
 
     def __init__(
-        self, offsets: Array, curvature: Curvature, ridge: float = 0.0, changes: Array | None = None
+        self,
+        offsets: Array,
+        curvature: Curvature,
+        ridge: float = 0.0,
+        changes: Array | None = None,
+        scales: Array | None = None,
     ) -> None:
-        self.curvature, self._ridge = curvature, ridge + 1e-14
+        self.curvature, self._ridge, self._offsets = curvature, ridge, offsets
+        self.scales = np.ones(offsets.shape[1]) if scales is None else scales
+        offsets = offsets * self.scales
         self.distances = lengths(offsets)
         self.directions = offsets / self.distances[:, None]
         self.reach = float(np.sort(self.distances)[min(len(offsets) // 2, offsets.shape[1])])
@@ -101,7 +111,36 @@ class Design:
         self._second_order += curvature.diagonal * (self.squares @ self.squares.T)
         self._second_order *= self.relative[:, None] * self.relative
         self._fourth_powers = self.relative**4
-        self._inflation = None if changes is None else self._distrust(changes)
+        self.inflation = 1.0 if changes is None else self._distrust(changes)
+
+    def rescaled(self, scales: Array, changes: Array) -> "Design":
+        return Design(self._offsets, self.curvature, self._ridge, changes, scales)
+
+    def better_scales(self, smoothing: Smoothing, factor: Cholesky, changes: Array) -> Array:
+        """One step of MacKay's fixed-point iteration for the most probable scales."""
+        bend, cubic, _ = self.variances(smoothing)
+        root = factor.inverse_root()
+        whitened = root @ self.slopes(changes)
+        energies = np.einsum("ij,ij->j", whitened, whitened)
+        energies += ENERGY_FLOOR * energies.mean() + TINY
+        duals = root.T @ (whitened * np.sqrt(len(changes) / len(energies) / energies))
+        bent, prior = self.directions * self.relative[:, None], self.curvature
+        squares = self.squares * self.relative[:, None]
+
+        def by_axis(matrix: Array) -> Array:
+            matrix.flat[:: len(matrix) + 1] *= self.inflation
+            second = prior.full * (bent * ((matrix * self._cosines) @ bent)).sum(axis=0)
+            second += prior.diagonal * (squares * (matrix @ squares)).sum(axis=0)
+            second += prior.isotropic * (matrix @ self.relative) @ squares
+            third = (matrix.diagonal() * self._fourth_powers) @ self.squares
+            first = (self.directions * (matrix @ self.directions)).sum(axis=0)
+            return np.maximum(first + 2 * bend * second + 3 * cubic * third, 0)
+
+        logs = np.log(self.scales)  # their prior is a standard normal
+        seen = by_axis(duals @ duals.T) + np.maximum(-logs, 0) + SCALE_INERTIA
+        expected = by_axis(root.T @ root) + np.maximum(logs, 0) + SCALE_INERTIA
+        logs += SCALE_RATE * np.clip(np.log(seen / expected), -SCALE_STEP, SCALE_STEP)
+        return np.exp(logs - logs.mean())
 
     def variances(self, smoothing: Smoothing) -> tuple[float, float, float]:
         """Of the curvature, the cubic error and the noise, at ``reach``; the slope's is 1."""
@@ -119,26 +158,25 @@ class Design:
             share = math.sqrt(noise) / self.relative
             kernel += share[:, None] * share
             diagonal += share * share
-        diagonal += cubic * self._fourth_powers + self._ridge
-        if self._inflation is not None:
-            diagonal *= self._inflation
+        diagonal += cubic * self._fourth_powers + (self._ridge + 1e-14)
+        diagonal *= self.inflation
         return kernel
 
     def slopes(self, changes: Array) -> Array:
         return changes / self.distances[:, None]
 
-    def _distrust(self, changes: Array) -> Array | None:
+    def _distrust(self, changes: Array) -> Array | float:
         steepness = lengths(changes) / self.distances
         limit = OUTLIER_STEEPNESS * np.sort(steepness)[(len(steepness) - 1) * 3 // 4]
         if not 0 < limit < steepness.max():
-            return None
+            return 1.0
         return 1 + np.maximum(scaled(steepness, limit) - 1, 0) ** 4
 
     def misfit(self, factor: Cholesky, changes: Array) -> float:
         """Twice the negative log likelihood per output, each with its own best amplitude."""
         whitened = factor.whiten(self.slopes(changes))
         energies = np.einsum("ij,ij->j", whitened, whitened)
-        floor = 0.01 * energies.sum() / len(energies) + TINY  # or a constant output would decide
+        floor = ENERGY_FLOOR * energies.sum() / len(energies) + TINY
         mean_logarithm = float(np.log(energies + floor).sum()) / len(energies)
         return len(changes) * mean_logarithm + factor.log_determinant()
 
@@ -162,6 +200,11 @@ class Design:
                 chosen, factor, least = option, rival, misfit
         return chosen, factor
 
+    def most_likely(self, smoothing: Smoothing, changes: Array) -> tuple[Smoothing, Cholesky]:
+        """Climbs from ``smoothing`` for as long as the likelihood rises."""
+        chosen, factor = self.choose(smoothing.and_neighbours(), changes)
+        return (chosen, factor) if chosen == smoothing else self.most_likely(chosen, changes)
+
 
 class Quadratic:
     """A fitted model: ``centre`` has its outputs at offset 0, ``slopes`` its Jacobian there."""
@@ -173,32 +216,36 @@ class Quadratic:
         self._design, self.smoothing, self._factor = design, smoothing, factor
         self._weights = weights = factor.solve(design.slopes(outputs[1:] - outputs[0]))
         bend, _, noise = design.variances(smoothing)
+        self.recorded: Array = outputs[0]
         self.centre: Array = outputs[0] + (noise * design.reach / design.relative) @ weights
-        self.slopes: Array = weights.T @ design.directions
+        self.scales = design.scales
+        self.slopes: Array = weights.T @ design.directions * self.scales
         bends = weights * (bend / design.reach * design.relative)[:, None]
         prior = design.curvature
         self._full = prior.full * bends
         self._diagonal = bends.T @ (prior.diagonal * design.squares + prior.isotropic)
 
     def __call__(self, offsets: Array) -> Array:
-        along = offsets @ self._design.bent.T
-        curved = (along * along) @ self._full + (offsets * offsets) @ self._diagonal.T
+        along = (stretched := offsets * self.scales) @ self._design.bent.T
+        curved = (along * along) @ self._full + (stretched * stretched) @ self._diagonal.T
         return self.centre + offsets @ self.slopes.T + curved
 
     def jacobian(self, offset: Array) -> Array:
         """Shape (outputs, d)."""
         if not offset.any():
             return self.slopes
-        bent = self._design.bent
-        return self.slopes + 2 * ((self._full.T * (bent @ offset)) @ bent + self._diagonal * offset)
+        bent, offset = self._design.bent, offset * self.scales
+        curved = (self._full.T * (bent @ offset)) @ bent + self._diagonal * offset
+        return self.slopes + 2 * self.scales * curved
 
     def hessian(self, output: int) -> Array:
         bent = self._design.bent
-        return 2 * ((bent.T * self._full[:, output]) @ bent + np.diag(self._diagonal[output]))
+        halves = (bent.T * self._full[:, output]) @ bent + np.diag(self._diagonal[output])
+        return 2 * halves * self.scales * self.scales[:, None]
 
     def hessian_diagonals(self) -> Array:
         """Shape (outputs, d)."""
-        return 2 * (self._full.T @ self._design.bent**2 + self._diagonal)
+        return 2 * (self._full.T @ self._design.bent**2 + self._diagonal) * self.scales**2
 
     def amplitudes(self) -> Array:
         """Each output's most likely scale: the prior deviation of its slope."""
@@ -206,18 +253,29 @@ class Quadratic:
 
     def slope_covariance(self) -> Array:
         """Of each output's slope, in units of its squared amplitude."""
-        explained = self._factor.whiten(self._design.directions)
-        return np.eye(explained.shape[1]) - explained.T @ explained
+        explained = self._factor.whiten(self._design.directions) * self.scales
+        return np.diag(self.scales**2) - explained.T @ explained
 
-    def deviations(self, offset: Array) -> Array:
-        """Standard deviation of each output in a new trial at one offset."""
+    def _posterior(self, offset: Array) -> tuple[float, Array]:
+        """Of a new trial with unit amplitude: its variance, and its covariance with the slope."""
         design, prior = self._design, self._design.curvature
         bend, cubic, noise = design.variances(self.smoothing)
-        u = offset / design.reach
+        u = offset * self.scales / design.reach
         size = u @ u
         second = prior.full * (design.bent @ u) ** 2 + prior.isotropic * size
         second += prior.diagonal * design.squares @ (u * u)
-        explained = self._factor.whiten(design.directions @ u + bend * design.relative * second)
+        shared = design.directions @ u + bend * design.relative * second + noise / design.relative
+        explained = self._factor.whiten(shared)
         own = (prior.full + prior.isotropic) * size**2 + prior.diagonal * (u**4).sum()
-        variance = max(size + bend * own - explained @ explained, 0) + cubic * size**3 + noise
-        return design.reach * math.sqrt(variance) * self.amplitudes()
+        unexplained = size + bend * own + noise - explained @ explained
+        covariance = u - explained @ self._factor.whiten(design.directions)
+        return max(unexplained, 0) + cubic * size**3 + noise, covariance * self.scales
+
+    def deviations(self, offset: Array) -> Array:
+        """Standard deviation of each output in a new trial at one offset."""
+        return self._design.reach * math.sqrt(self._posterior(offset)[0]) * self.amplitudes()
+
+    def slope_gain(self, offset: Array, direction: Array) -> float:
+        """How much of the slope's variance along ``direction`` a trial at ``offset`` removes."""
+        variance, covariance = self._posterior(offset)
+        return float(covariance @ direction) ** 2 / (variance + TINY)

@@ -27,33 +27,37 @@ def misfit_matrix(design: Design, factor: Cholesky) -> Array:
     return root.T @ root
 
 
-def smoothest_signs(outputs: Array, misfit: Array, newest: Array) -> Array:
+def smoothest_signs(
+    outputs: Array, misfit: Array, newest: Array, trend: Array | None = None
+) -> Array:
     """``outputs``, shape (trials, components), with signs flipped by local search.
 
-    A wrong sign misleads the prediction for the following trials, so errors come in chains that
-    no single flip mends. All patterns on the ``newest`` rows are therefore tried together.
+    ``misfit`` is one Q for all components, or one for each; it applies to their excess over
+    ``trend``. A wrong sign misleads the prediction for the following trials, so errors come in
+    chains that no single flip mends. All patterns on the ``newest`` rows are tried together.
     """
     newest = newest[:JOINT_ROWS]
     patterns = _PATTERNS[: 2 ** len(newest), JOINT_ROWS - len(newest) :]
-    block, diagonal = misfit[newest][:, newest], misfit.diagonal()[:, None]
     factors = np.ones((len(patterns) + len(outputs), len(outputs)))  # one row per possible move
     factors[: len(patterns), newest] -= 2 * patterns
     np.fill_diagonal(factors[len(patterns) :], -1)
-    signed, unsettled = outputs.copy(), np.arange(outputs.shape[1])
+    signed, unsettled = outputs.T.copy(), np.arange(outputs.shape[1])
     for _ in range(SWEEPS):
-        y = signed[:, unsettled]
-        pull = misfit @ y
-        # Flipping the rows F lowers the misfit by 4 (y_Fᵀ Q y - y_Fᵀ Q_FF y_F).
-        parts = patterns[:, :, None] * y[newest]
-        joint = (parts * (pull[newest] - block @ parts)).sum(axis=1)
-        own = diagonal * y * y
-        gains = np.concatenate([joint, y * pull - own])
-        improving = gains.max(axis=0) > 1e-13 * own.sum(axis=0)
+        y, own_misfit = signed[unsettled], misfit if misfit.ndim == 2 else misfit[unsettled]
+        excess = y if trend is None else y - trend.T[unsettled]
+        pull = excess @ misfit if misfit.ndim == 2 else (own_misfit @ excess[..., None])[..., 0]
+        # Flipping the rows F lowers the misfit by 4 (y_Fᵀ Q excess - y_Fᵀ Q_FF y_F).
+        parts = patterns * y[:, None, newest]
+        within = parts @ own_misfit[..., newest[:, None], newest]
+        joint = (parts * (pull[:, None, newest] - within)).sum(axis=2)
+        own = np.einsum("...ii->...i", own_misfit) * y * y
+        gains = np.concatenate([joint, y * pull - own], axis=1)
+        improving = gains.max(axis=1) > 1e-13 * own.sum(axis=1)
         unsettled = unsettled[improving]
         if not len(unsettled):
             break
-        signed[:, unsettled] *= factors[gains.argmax(axis=0)[improving]].T
-    return signed
+        signed[unsettled] *= factors[gains.argmax(axis=1)[improving]]
+    return signed.T
 
 
 def are_absolute(design: Design, factor: Cholesky, roots: Array, losses: Array) -> bool:
@@ -76,7 +80,14 @@ class Signs:
 
 
 def recover_signs(
-    design: Design, factor: Cholesky, roots: Array, rows: Array, known: Signs, plain_sum: bool
+    design: Design,
+    factor: Cholesky,
+    roots: Array,
+    rows: Array,
+    known: Signs,
+    plain_sum: bool,
+    misfit: Array | None = None,
+    trend: Array | None = None,
 ) -> tuple[Array, Signs]:
     """The signed errors behind ``roots``, starting from the ``known`` signs.
 
@@ -87,14 +98,16 @@ def recover_signs(
     found = [signs if signs is not None and len(signs) == m else None for signs in found]
     nearest = next((signs for signs in found if signs is not None), np.ones(m, np.int8))
     start = np.array([nearest if signs is None else signs for signs in found])
-    misfit, newest = misfit_matrix(design, factor), np.argsort(-rows)
+    misfit, newest = misfit_matrix(design, factor) if misfit is None else misfit, np.argsort(-rows)
     absolute = plain_sum and known.absolute
     if plain_sum and d + 1 < len(rows) <= 2 * d + 4:  # the first long steps tell the power
         both = [smoothest_signs(y * start, misfit, newest) for y in (roots, roots * roots)]
         absolute = are_absolute(design, factor, *both)
         signed = both[absolute]
     else:
-        signed = smoothest_signs((roots * roots if absolute else roots) * start, misfit, newest)
+        signed = smoothest_signs(
+            (roots * roots if absolute else roots) * start, misfit, newest, trend
+        )
     signs = np.where(signed < 0, np.int8(-1), np.int8(1))
     by_row = {**known.by_row, **dict(zip(rows.tolist(), map(np.copy, signs), strict=True))}
     return signed, Signs(dict(list(by_row.items())[-MOST_ROWS - len(rows) :]), absolute)

@@ -13,7 +13,12 @@ from optuna_janus.data.cube import Cube
 from optuna_janus.models.failures import Wall
 from optuna_janus.models.local import LocalModel
 from optuna_janus.models.loss import WORST_CASE
-from optuna_janus.models.trust_region import LeastSquares, QuadraticForm, Subproblem, bounded_step
+from optuna_janus.models.trust_region import (
+    Subproblem,
+    bounded_step,
+    least_squares_spectrum,
+    quadratic_spectrum,
+)
 
 ITERATIONS = 6  # of Gauss-Newton; the model is rarely worth more
 BACKTRACKING = 0.4 ** np.arange(5)[:, None]
@@ -40,9 +45,9 @@ def _linearised(model: LocalModel, u: Array, outputs: Array, scale: Array) -> Su
     m, jacobian = model.n_components, model.regression.jacobian(u * scale) * scale
     r, slopes = model.loss.as_squares(outputs[:m], jacobian[:m])
     if not model.has_remainder:
-        return LeastSquares(slopes, r - slopes @ u)
+        return least_squares_spectrum(slopes, r - slopes @ u)
     hessian = model.regression.hessian(m) * scale * scale[:, None] + 2 * slopes.T @ slopes
-    return QuadraticForm(jacobian[m] + 2 * r @ slopes - hessian @ u, hessian)
+    return quadratic_spectrum(jacobian[m] + 2 * r @ slopes - hessian @ u, hessian)
 
 
 def _gauss_newton(model: LocalModel, region: Region) -> Array:
@@ -159,7 +164,8 @@ def best_point(
         return cube.snap(point)
 
     discrete = cube.discrete[axes]
-    scale = np.maximum(radius, CELL_REACH * cube.spacing(origin)[axes])
+    semi_axes = radius / model.regression.scales
+    scale = np.maximum(semi_axes, CELL_REACH * cube.spacing(origin)[axes])
     if not discrete.any():
         return solve(Region(scale, low, high, damping, wall))
     starts = [solve(Region(scale, low, high, damping, wall)), origin] if start is None else [start]
@@ -167,5 +173,5 @@ def best_point(
     for rounded in starts:
         held = (rounded - origin)[axes]
         box = np.where(discrete, held, low), np.where(discrete, held, high)
-        points.append(solve(Region(np.where(discrete, HELD_SCALE, radius), *box, damping, wall)))
+        points.append(solve(Region(np.where(discrete, HELD_SCALE, semi_axes), *box, damping, wall)))
     return points[np.lexsort(model.predict(np.array(points)[:, axes]))[0]]

@@ -1,8 +1,8 @@
 """Minimises a quadratic inside the unit ball and a box."""
 
 import math
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,42 +12,35 @@ MOST_RELEASES = 15  # further solves, to free coordinates that were held at a fa
 RADIUS_TOLERANCE = 1.02
 
 
-class Subproblem(Protocol):
-    def gradient(self, u: Array) -> Array: ...
+class Subproblem(NamedTuple):
+    """A quadratic in u.
 
-    def spectrum(self, free: Array, held: Array) -> tuple[Array, Array, Array]:
-        """Curvatures, slopes and directions (rows) of the free coordinates, beside ``held``."""
+    ``spectrum(free, held)`` gives its curvatures, slopes and directions (rows) in the free
+    coordinates, beside the held ones.
+    """
+
+    gradient: Callable[[Array], Array]
+    spectrum: Callable[[Array, Array], tuple[Array, Array, Array]]
 
 
-@dataclass(frozen=True)
-class LeastSquares:
+def least_squares_spectrum(jacobian: Array, residuals: Array) -> Subproblem:
     """|r + J u|² / 2. JᵀJ is never formed, since that would square the condition number."""
 
-    jacobian: Array
-    residuals: Array
+    def spectrum(free: Array, held: Array) -> tuple[Array, Array, Array]:
+        left, singular, right = np.linalg.svd(jacobian[:, free], full_matrices=False)
+        return singular * singular, singular * ((residuals + jacobian @ held) @ left), right
 
-    def gradient(self, u: Array) -> Array:
-        return (self.residuals + self.jacobian @ u) @ self.jacobian
-
-    def spectrum(self, free: Array, held: Array) -> tuple[Array, Array, Array]:
-        left, singular, right = np.linalg.svd(self.jacobian[:, free], full_matrices=False)
-        slopes = singular * ((self.residuals + self.jacobian @ held) @ left)
-        return singular * singular, slopes, right
+    return Subproblem(lambda u: (residuals + jacobian @ u) @ jacobian, spectrum)
 
 
-@dataclass(frozen=True)
-class QuadraticForm:
+def quadratic_spectrum(slope: Array, hessian: Array) -> Subproblem:
     """g·u + uᵀHu / 2."""
 
-    slope: Array
-    hessian: Array
+    def spectrum(free: Array, held: Array) -> tuple[Array, Array, Array]:
+        curvatures, directions = np.linalg.eigh(hessian[free][:, free])
+        return curvatures, (slope + hessian @ held)[free] @ directions, directions.T
 
-    def gradient(self, u: Array) -> Array:
-        return self.slope + self.hessian @ u
-
-    def spectrum(self, free: Array, held: Array) -> tuple[Array, Array, Array]:
-        curvatures, directions = np.linalg.eigh(self.hessian[free][:, free])
-        return curvatures, self.gradient(held)[free] @ directions, directions.T
+    return Subproblem(lambda u: slope + hessian @ u, spectrum)
 
 
 def ball_step(curvatures: Array, slopes: Array, radius: float, damping: float = 0.0) -> Array:

@@ -18,7 +18,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_janus.data.note import NO_NOTE, Note, Origin
 from optuna_janus.samplers import checks
+from optuna_janus.samplers.warm_start import WarmStart
+from optuna_janus.search.bayes.evidence import Gatherer
 from optuna_janus.search.engine import Search
+from optuna_janus.search.options import shared_rng
 from optuna_janus.search.plain.check import Check
 from optuna_janus.search.plain.guesses import PreviousBest
 from optuna_janus.search.proposer import Candidate, Context, Proposer
@@ -39,9 +42,13 @@ class StorageBackedSampler(BaseSampler):
     Everything in memory is a cache, which pickling drops.
     """
 
+    _n_opening = 10  # the most trials that the opening from sources may take
     _CACHES: tuple[str, ...] = ("_history", "_search", "_plans", "_synced_for")
 
-    def __init__(self, seed: int | None, losses_attr: str | None) -> None:
+    def __init__(self, seed: int | None, losses_attr: str | None, source_studies: Any) -> None:
+        self._warm_start = (
+            None if source_studies is None else WarmStart(source_studies, losses_attr)
+        )
         self._seed = secrets.randbits(63) if seed is None else checks.integer("seed", seed, 0)
         self._losses_attr = losses_attr
         self._lock = threading.RLock()
@@ -122,9 +129,26 @@ class StorageBackedSampler(BaseSampler):
         return Context(trial.number, self._trial_rng(trial), pending, fixed)
 
     def _propose(self, study: Study, history: History, context: Context) -> Candidate:
-        if not history.space.names:
-            return Candidate(np.empty(0), Note(Origin.STARTUP))
-        return self._current_search(study, history).propose(context)
+        if history.space.names:
+            candidate = self._current_search(study, history).propose(context)
+        else:  # the space is unknown so far, and ``sample_independent`` opens
+            opens = self._opens_from_sources(study, context.number)
+            candidate = Candidate(np.empty(0), Note(Origin.OPENING if opens else Origin.STARTUP))
+        if self._warm_start is None:
+            return candidate
+        return replace(candidate, note=replace(candidate.note, checksum=self._warm_start.checksum))
+
+    def _opens_from_sources(self, study: Study, number: int) -> bool:
+        warm = self._warm_start
+        return warm is not None and number < self._n_opening and bool(warm.usable(study))
+
+    def _gatherer(self, study: Study, history: History) -> Gatherer:
+        if self._warm_start is None:
+            return Gatherer(history.archive, None)
+        prior, skipped = self._warm_start.prior(study, history.space, shared_rng(self._seed))
+        for message in skipped if history.n_complete else ():  # until then the space may be partial
+            self._warn_once(message, message)
+        return Gatherer(history.archive, prior)
 
     def _current_search(self, study: Study, history: History) -> Search:
         if self._search is None or self._search.archive is not history.archive:
@@ -158,7 +182,12 @@ class StorageBackedSampler(BaseSampler):
     def _unplanned_value(
         self, study: Study, trial: FrozenTrial, name: str, distribution: BaseDistribution
     ) -> Any:
-        return value_at(self._trial_rng(trial, name).random(), distribution)
+        guess = None
+        if self._warm_start is not None and self._opens_from_sources(study, trial.number):
+            guess = self._warm_start.guess(study, trial.number, name, distribution)
+        return value_at(
+            self._trial_rng(trial, name).random() if guess is None else guess, distribution
+        )
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         if KEY in trial.system_attrs:  # a retry inherits the note of the trial that it replaces

@@ -1,8 +1,9 @@
 """The single-objective sampler."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -14,28 +15,37 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_janus.data.note import Note, Origin
 from optuna_janus.data.outcome import Outcome
 from optuna_janus.models.local import SURROGATES, TARGETS, FitOptions
+from optuna_janus.models.trend import VectorSource
 from optuna_janus.samplers import checks
 from optuna_janus.samplers.base import LOG_EVERY, StorageBackedSampler, logger
 from optuna_janus.search import options as settings
+from optuna_janus.search.bayes.evidence import Gatherer
+from optuna_janus.search.bayes.proposer import Bayes
 from optuna_janus.search.cma.proposer import CmaEs
 from optuna_janus.search.cma.pycma import LEGAL_OPTIONS
+from optuna_janus.search.descent.measure import Measure
 from optuna_janus.search.descent.restarts import Descents
 from optuna_janus.search.engine import Search
 from optuna_janus.search.plain.guesses import Middle, RandomStart
 from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.search.shares import SHORT_STUDY, bayes_claim, steps_lead
 from optuna_janus.search.sweep.proposer import CategorySweep, IntegerSweep
+from optuna_janus.search.transfer.opening import Portfolio
 from optuna_janus.study import private
 from optuna_janus.study.history import History
 from optuna_janus.study.notes import read_note
 from optuna_janus.study.running import enqueued
+from optuna_janus.study.sources import Source
 from optuna_janus.study.space import value_at
 from optuna_janus.study.vectors import COMPONENT_LOSSES
 
 Auto = Literal["auto"]
-DEFAULT_SIGMA = 0.2
+
 MAX_PARAMETERS = 5000
 X0_ATTEMPTS = 2  # a failure may be an interrupt or a crash
-GREED = 0.0
+GREED = 4.0  # a proposer that makes all the gains has five times its claim
+RANDOM_FOR_VALUES = 3  # trials before the Gaussian process
+MOST_BAYES_PARAMETERS = 40  # a short study cannot fill more
 
 
 def _checked_cma_options(cma_opts: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -57,7 +67,7 @@ class JanusSampler(StorageBackedSampler):
 
     Args:
         x0: Starting point by name, in your units; evaluated first. Missing names take the middle.
-        sigma0: First step size as a share of each range; None is 0.2.
+        sigma0: First step size as a share of each range; None lets the steps find their own.
         seed: Seed of all randomness; None draws one.
         cma_opts: Options of the pycma host, such as ``"popsize"``.
         n_startup_trials: Complete trials before the method starts.
@@ -91,6 +101,7 @@ class JanusSampler(StorageBackedSampler):
         cmix_candidate_center: Centre of CMIX draws: "mean", "best", "elite" or "archive".
         cmix_candidate_cov: Their covariance: "metric", "host" or "blend".
         verbose: Log diagnostics through Optuna's logger.
+        source_studies: Earlier studies, or tables read by :func:`load_source`, to learn from.
     """
 
     def __init__(
@@ -124,8 +135,10 @@ class JanusSampler(StorageBackedSampler):
         cmix_candidate_center: str = "mean",
         cmix_candidate_cov: str = "metric",
         verbose: bool = False,
+        *,
+        source_studies: Sequence[Study] | None = None,
     ) -> None:
-        super().__init__(seed, COMPONENT_LOSSES)
+        super().__init__(seed, COMPONENT_LOSSES, source_studies)
         self._x0 = {} if x0 is None else dict(checks.instance("x0", x0, Mapping, "a dict or None"))
         self._x0_checksum = zlib.crc32(str(sorted(map(str, self._x0.items()))).encode()) or 1
         self._n_startup_trials = checks.integer("n_startup_trials", n_startup_trials, 0)
@@ -164,7 +177,6 @@ class JanusSampler(StorageBackedSampler):
             weight_min=checks.number("cmix_w_min (at most cmix_w_max)", cmix_w_min, weight_max),
             weight_max=weight_max,
         )
-        sigma = DEFAULT_SIGMA if sigma0 is None else sigma0
         self._options = settings.CmaOptions(
             seed=self._seed,
             pycma=_checked_cma_options(cma_opts),
@@ -172,7 +184,7 @@ class JanusSampler(StorageBackedSampler):
             fuse_every=checks.integer_or_auto("fuse_every", fuse_every, 1),
             kappa=checks.number("kappa", kappa, zero=False),
             steps=settings.StepOptions(
-                radius=checks.number("sigma0", sigma, 1, zero=False),
+                probe=None if sigma0 is None else checks.number("sigma0", sigma0, 1, zero=False),
                 damping=checks.number_or_auto("gn_lambda", gn_lambda) or 0.0,
                 start=checks.integer_or_auto("fuse_start", fuse_start, 0) or 0,
                 fit=fit_with("gn_pseudo_mode", gn_pseudo_mode),
@@ -184,13 +196,52 @@ class JanusSampler(StorageBackedSampler):
         self._check_space(history)
         archive, options = history.archive, self._options
         x0 = history.space.locate(self._x0)[0] if self._x0 else None
+        gatherer = self._gatherer(study, history)
+        descents = Descents(archive, options.steps, self._vector_sources(history))
         if not history.regime.edit.start:
-            first.append(RandomStart(archive, self._n_startup_trials))
-            first += [] if self._x0 else [Middle(archive)]
+            first += self._opening(gatherer, descents)
         sharing: list[Proposer] = [CmaEs(archive, options, x0)]
         if options.fuse_every is None:
-            sharing += [Descents(archive, options.steps), IntegerSweep(archive, options.steps)]
-        return Search(archive, sharing, [*first, CategorySweep(archive)], GREED)
+            sharing = [Measure(archive), descents, *sharing, IntegerSweep(archive, options.steps)]
+        has_bayes = self._adapts and archive.cube.dimension <= MOST_BAYES_PARAMETERS
+        if has_bayes:
+            sharing.append(Bayes(gatherer, partial(bayes_claim, archive)))
+        first.append(CategorySweep(archive, always=not has_bayes))
+        return Search(archive, sharing, first, GREED)
+
+    @property
+    def _adapts(self) -> bool:
+        """Whether the arguments leave the first trials to the sampler's own judgement."""
+        return self._options.fuse_every is None and self._options.steps.start <= SHORT_STUDY
+
+    def _vector_sources(self, history: History) -> list[VectorSource]:
+        """Of the source studies, and of this study before its objective changed."""
+        earlier = dict(enumerate(self._warm_start.sources if self._warm_start else ()))
+        if records := history.previous_records():
+            earlier[-1] = Source.of("", records)
+        fits = (source.vector_source(key, history.space) for key, source in earlier.items())
+        return [fit for fit in fits if fit is not None]
+
+    def _opening(self, gatherer: Gatherer, descents: Descents) -> Iterator[Proposer]:
+        archive = gatherer.archive
+
+        def vectors_lead() -> bool:
+            return bool(descents.sources_for(archive.leader()))
+
+        def n_random() -> int:
+            return (
+                RANDOM_FOR_VALUES if len(archive) and not steps_lead(archive, len(archive)) else 0
+            )
+
+        if self._n_startup_trials > 1:
+            yield RandomStart(archive, lambda: self._n_startup_trials)
+        if gatherer.prior is not None:
+            yield Portfolio(gatherer, self._n_opening, unless=vectors_lead)
+            return
+        if not self._x0:
+            yield Middle(archive)
+        if self._adapts and self._options.steps.probe is None:
+            yield RandomStart(archive, n_random)
 
     @staticmethod
     def _require_one_objective(study: Study) -> None:
@@ -258,7 +309,7 @@ class JanusSampler(StorageBackedSampler):
                 return self._x0_value(name, distribution)
             if not isinstance(distribution, CategoricalDistribution):
                 return value_at(0.5, distribution)
-        elif origin not in (Origin.STARTUP, Origin.OTHER):
+        elif origin not in (Origin.STARTUP, Origin.OPENING, Origin.OTHER):
             self._warn_of_fallback(
                 name,
                 "is new, so the model cannot propose it in this trial. It joins the search once "

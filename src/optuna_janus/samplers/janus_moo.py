@@ -1,7 +1,10 @@
 """The multi-objective sampler."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 from optuna import Study
 from optuna.samplers import NSGAIISampler
 from optuna.trial import FrozenTrial
@@ -10,15 +13,21 @@ from optuna_janus.models.local import SURROGATES, FitOptions
 from optuna_janus.samplers import checks
 from optuna_janus.samplers.base import LOG_EVERY, StorageBackedSampler, logger
 from optuna_janus.samplers.nsga import Nsga
+from optuna_janus.search.bayes.proposer import Bayes
 from optuna_janus.search.engine import Search
 from optuna_janus.search.front.infill import Infill, InfillOptions, Jump
+from optuna_janus.search.plain.guesses import Middle
 from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.search.shares import fading
+from optuna_janus.search.transfer.opening import Portfolio
 from optuna_janus.study.history import History
 from optuna_janus.study.vectors import COMPONENT_LOSSES
 
 JUMP_SHARE = 0.3  # of the replaced children, before gains
 NSGA_SHARE, NSGA_SHARE_WITH_CATEGORIES = 0.25, 0.75  # only NSGA-II can change a category
-GREED = 8.0
+
+BAYES_CLAIM = 10.0  # in a short study, against 1 for all the others
+GREED = 8.0  # a proposer that makes all the gains has nine times its claim
 LAST_RESORT = 1e-9
 
 
@@ -36,10 +45,11 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
         cmix_lambda: Damping of the metric, relative to the mean curvature.
         cmix_sigma: Step size per parameter in the unit cube; "auto" follows the trials' spacing.
         cmix_start_generation: Generations before infill, if ``cmix_start_trial`` is None.
-        cmix_start_trial: Complete trials before infill.
+        cmix_start_trial: Complete trials before any model is used; "auto" is d + 2.
         component_attr: User attribute that holds the component losses.
         scalar_fallback: Form of the fit, as ``JanusSampler``'s ``pseudo_mode``.
         verbose: Log infill statistics through Optuna's logger.
+        source_studies: Earlier studies, or tables read by :func:`load_source`, to learn from.
         **kwargs: Passed to ``NSGAIISampler``.
     """
 
@@ -54,23 +64,26 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
         cmix_lambda: float = 1.0,
         cmix_sigma: float | Literal["auto"] = "auto",
         cmix_start_generation: int = 3,
-        cmix_start_trial: int | None = 20,
+        cmix_start_trial: int | Literal["auto"] | None = "auto",
         component_attr: str = COMPONENT_LOSSES,
         scalar_fallback: str = "auto",
         verbose: bool = False,
+        source_studies: Sequence[Study] | None = None,
         **kwargs: Any,
     ) -> None:
         size = checks.integer("population_size", population_size, 2)
         checks.instance("component_attr", component_attr, str, "the name of a user attribute")
-        StorageBackedSampler.__init__(self, seed, component_attr)
+        StorageBackedSampler.__init__(self, seed, component_attr, source_studies)
         NSGAIISampler.__init__(self, population_size=size, **kwargs)
-        start = size * checks.integer("cmix_start_generation", cmix_start_generation, 0)
+        self._start: int | None = size * checks.integer(
+            "cmix_start_generation", cmix_start_generation, 0
+        )
         if cmix_start_trial is not None:
-            start = checks.integer("cmix_start_trial", cmix_start_trial, 0)
+            self._start = checks.integer_or_auto("cmix_start_trial", cmix_start_trial, 0)
         self._verbose = checks.flag("verbose", verbose)
         self._share = checks.number_or_auto("cmix_prob", cmix_prob, 1)
         self._options = InfillOptions(
-            start=start,
+            start=0,
             sigma=checks.number_or_auto("cmix_sigma", cmix_sigma, 1, zero=False),
             damping=checks.number("cmix_lambda", cmix_lambda, zero=False),
             fit=FitOptions(
@@ -81,17 +94,36 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
         )
 
     def _new_search(self, study: Study, history: History, first: list[Proposer]) -> Search:
-        archive, options, share = history.archive, self._options, self._share
+        archive, share, gatherer = history.archive, self._share, self._gatherer(study, history)
+        if len(study.directions) == 1:
+            self._warn_once(
+                "objectives", "This study has one objective: JanusSampler needs far fewer trials."
+            )
+        start = archive.cube.dimension + 2 if self._start is None else self._start
+        options = replace(self._options, start=start)
         if share is None:
             share = 1 - (
                 NSGA_SHARE_WITH_CATEGORIES if archive.cube.categorical.any() else NSGA_SHARE
             )
         jumps = JUMP_SHARE if options.sigma is None else 0.0
-        sharing = [
+        sharing: list[Proposer] = [
             Nsga(self, study, history.regime, 1 - share + LAST_RESORT),
             Infill(archive, options, share * (1 - jumps)),
             Jump(archive, options, share * jumps),
         ]
+
+        needed = 2 if gatherer.prior and self._start is None else start
+
+        def claim(count: int) -> float:
+            usable = np.count_nonzero(archive.usable[:count])
+            return BAYES_CLAIM * fading(count) * (usable >= needed)
+
+        if self._share is None:
+            sharing.append(Bayes(gatherer, claim))
+        if gatherer.prior is not None:
+            first.append(Portfolio(gatherer, self._n_opening))
+        elif self._start is None:
+            first.append(Middle(archive))
         return Search(archive, sharing, first, GREED if self._share is None else 0.0)
 
     def _propose(self, study: Study, history: History, context: Context) -> Candidate:

@@ -37,8 +37,8 @@ class Search:
         for proposer in self._first:
             if (candidate := self._admission.admit(proposer.propose(context), context)) is not None:
                 return candidate
-        for proposer, turn in self.schedule.order(context.pending.notes):
-            candidates = proposer.propose(replace(context, turn=turn))
+        for proposer, turn, is_new in self.schedule.order(context.pending.notes):
+            candidates = proposer.propose(replace(context, turn=turn, is_new_turn=is_new))
             if (candidate := self._admission.admit(candidates, context, turn)) is not None:
                 return candidate
         return self._admission.anywhere(context)

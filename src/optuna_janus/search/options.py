@@ -12,6 +12,11 @@ CMIX_MODES = ("candidates", "portfolio", "reshape")
 CMIX_CENTRES = ("mean", "best", "elite", "archive")
 CMIX_COVARIANCES = ("metric", "host", "blend")
 
+FIRST_RADIUS, CMA_SIGMA = 0.1, 0.2
+# Of the radius. In a wide box a simulator is linear over a few percent of it; a bare value needs
+# its curvature too.
+SHORT_PROBE, LONG_PROBE = 0.2, 2.0
+
 
 def shared_rng(seed: int, *keys: int) -> np.random.Generator:
     """A random stream that all workers with this seed share, apart from every trial's own."""
@@ -20,10 +25,23 @@ def shared_rng(seed: int, *keys: int) -> np.random.Generator:
 
 @dataclass(frozen=True)
 class StepOptions:
-    radius: float  # the first one
+    """``probe`` is the user's first step size. Without it, steps find their own."""
+
+    probe: float | None = None
     damping: float = 0.0
     start: int = 0  # trials before the first step or elite
     fit: FitOptions = field(default_factory=FitOptions)
+
+    @property
+    def radius(self) -> float:
+        """Of a descent's first step."""
+        return self.probe or FIRST_RADIUS
+
+    def probe_length(self, radius: float, has_vector: bool) -> float:
+        """In a descent's opening, whose trust region has this radius by now."""
+        if self.probe is not None:
+            return min(self.probe, radius)
+        return min(radius, FIRST_RADIUS) * (SHORT_PROBE if has_vector else LONG_PROBE)
 
 
 @dataclass(frozen=True)

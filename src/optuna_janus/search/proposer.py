@@ -22,13 +22,15 @@ class Context:
         pending: The running trials.
         fixed: Coordinates that the user has enqueued; NaN for the free ones.
         turn: The schedule's. It stays the same while one proposer keeps it.
+        is_new_turn: Whether this trial would begin it.
     """
 
     number: int
     rng: np.random.Generator
     pending: Pending
     fixed: Array
-    turn: int = 0
+    turn: int = 1
+    is_new_turn: bool = True
 
     @classmethod
     def serial(cls, archive: Archive, rng: np.random.Generator) -> "Context":
@@ -57,11 +59,9 @@ class Proposer(ABC):
 
     Attributes:
         origins: Those that its notes carry.
-        keeps_turn: Whether it is asked again until it has nothing to propose.
     """
 
     origins: tuple[str, ...] = ()
-    keeps_turn = False
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
@@ -79,6 +79,10 @@ class Proposer(ABC):
 
     def is_urgent(self) -> bool:
         """Whether it wants the next turn, whatever its share."""
+        return False
+
+    def keeps_turn(self) -> bool:
+        """Whether it is asked again, until it has nothing to propose."""
         return False
 
     def owns(self, note: Note) -> bool:

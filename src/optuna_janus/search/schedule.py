@@ -10,6 +10,8 @@ from optuna_janus.data.note import Note
 from optuna_janus.search.proposer import Proposer
 
 MEMORY = 0.97  # per trial: gains count for about 30 trials
+FAINT = 0.02  # gain per trial; without it, the last proposer to gain would be favoured for ever
+MOST_SAVED = 3.0  # trials of credit, so that one that has often passed cannot take over
 
 
 class Schedule:
@@ -30,7 +32,7 @@ class Schedule:
     def shares(self, count: int) -> Array:
         rates = self._gains / (self._trials + 1)
         shares = np.array([proposer.share(count) for proposer in self.proposers])
-        shares = shares * (1 + self._greed * rates / (rates.sum() + TINY))
+        shares = shares * (1 + self._greed * rates / (rates.sum() + FAINT))
         return shares / (shares.sum() + TINY)
 
     def observe(self, row: int) -> None:
@@ -41,14 +43,17 @@ class Schedule:
         if (shares := self.shares(row))[owner]:
             self._credits += shares
             self._credits[owner] -= 1
+            if not self.proposers[owner].keeps_turn():  # one that passes saves up no credit
+                self._credits = np.minimum(self._credits, max(self._credits[owner], 0) + MOST_SAVED)
+                self._credits -= self._credits[shares > 0].mean()
         self._gains *= MEMORY
         self._trials *= MEMORY
         self._gains[owner] += self._archive.gain[row]
         self._trials[owner] += 1
         self._turn, self._holder = max((self._turn, self._holder), (note.turn, owner))
 
-    def order(self, running: Sequence[Note]) -> Iterator[tuple[Proposer, int]]:
-        """The proposers to ask, each with the turn that it would have."""
+    def order(self, running: Sequence[Note]) -> Iterator[tuple[Proposer, int, bool]]:
+        """The proposers to ask, each with the turn that it would have, and whether it is new."""
         shares, credits = self.shares(len(self._archive)), self._credits.copy()
         turn, holder = self._turn, self._holder
         for note in running:
@@ -56,9 +61,9 @@ class Schedule:
                 credits += shares
                 credits[owner] -= 1
                 turn, holder = max((turn, holder), (note.turn, owner))
-        if turn and self.proposers[holder].keeps_turn:
-            yield self.proposers[holder], turn
+        if turn and self.proposers[holder].keeps_turn():
+            yield self.proposers[holder], turn, False
         urgent = np.array([proposer.is_urgent() for proposer in self.proposers], bool)
         for k in np.argsort(np.where(urgent, -np.inf, -credits - shares), kind="stable").tolist():
             if urgent[k] or shares[k]:
-                yield self.proposers[k], turn + 1
+                yield self.proposers[k], turn + 1, True

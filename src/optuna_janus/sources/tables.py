@@ -1,5 +1,6 @@
 """Turns a table of experiments into trials. The sampler picks the columns that it knows."""
 
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from optuna_janus.sources.files import MAX_ROWS
 
 MAX_CHOICES = 100  # a longer list, such as run ids, is not repeated in every trial
 _CONSTRAINT = "system_attrs_constraints:"
+_VECTOR = re.compile(r"(?i)user_attrs[_.](residuals(:loss)?|component_losses)")
 _PREFIX = re.compile(r"(?i)^(params[_.]|config[/.])")
 _GAP = re.compile(r"(?i)|na|#?n/a|nan|nat|<na>|null|-")
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)")
@@ -24,6 +26,14 @@ _SUMMARY = re.compile(r"(?i)((grand )?total|sum|mean|average|median|min|max):?")
 
 def _is_number(cell: Any) -> bool:
     return type(cell) in (int, float)
+
+
+def _list(cell: Any) -> Any:
+    """A vector or its declaration, which an export spells as Python does."""
+    try:
+        return json.loads(re.sub("nan|None", "NaN", str(cell).replace("'", '"')))
+    except ValueError:  # cut short by a spreadsheet, say: the sampler then uses the value alone
+        return cell
 
 
 def _read_cell(cell: Any, decimal: str, thousands: str) -> Any:
@@ -143,6 +153,7 @@ class Table:
         others = [h for h in prefixed or headers if h not in [*outputs, *states, *limits]]
         names = names or {header: self._bare(header) for header in others}
         columns = {name: self._parameter(h, rows, h in choices) for h, name in names.items()}
+        kept = {h: cells for h, cells in self.columns if _VECTOR.fullmatch(h)}
         trials = []
         for row in (row for row in rows if any(row in cells for cells in columns.values())):
             own = {name: cells[row] for name, cells in columns.items() if row in cells}
@@ -150,6 +161,7 @@ class Table:
                 params={name: value for name, (value, _) in own.items()},
                 distributions={name: distribution for name, (_, distribution) in own.items()},
                 values=[float(result[row]) for result in results],
+                user_attrs={h[11:].lower(): _list(c[row]) for h, c in kept.items() if row in c},
             )
             for header in (header for header, levels in limits.items() if row in levels):
                 trial.set_constraint(header[len(_CONSTRAINT) :], limits[header][row])

@@ -10,7 +10,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array
+from optuna_janus.data.note import Origin
 from optuna_janus.data.outcome import Outcome
+from optuna_janus.models.change import stall_period
 from optuna_janus.study import private
 from optuna_janus.study.edits import Edit, Edits
 from optuna_janus.study.records import Reader, Record
@@ -132,6 +134,20 @@ class History:
             ):
                 self._proven = proven
                 self._review()
+
+    def previous_records(self) -> list[Record]:
+        """Those of the last search before this regime that surely had its objective."""
+        start = self.regime.edit.start
+        before = [
+            r for r in self.records if r.trial.number < start and not self.reader.is_penalty(r)
+        ]
+        view = next((r.note.view for r in reversed(before) if r.note.view), 0)
+        first = next((k for k, r in enumerate(before) if r.note.view == view), 0)
+        if (
+            start and self.reader.note(self.trials[start]).origin == Origin.CHECK
+        ):  # no surprise dated the change
+            before = before[: max(len(before) - stall_period(self.space.cube.dimension), 0)]
+        return before[max(first - 1, 0) :]
 
     def previous_best(self) -> Array:
         """Points worth evaluating again: from before this regime, or from outside its ranges."""

@@ -1,6 +1,7 @@
 """A study's finished trials, each read once."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_janus.data.arrays import Array
 from optuna_janus.data.note import NO_NOTE, Note
 from optuna_janus.data.outcome import Outcome, Vector
+from optuna_janus.models.improvement import best_first
 from optuna_janus.study.notes import UnreadableNoteError, read_note
 from optuna_janus.study.penalties import HUGE, Penalties
 from optuna_janus.study.pruned import Curve, estimate_value
@@ -37,6 +39,19 @@ class Record:
     vector: Vector | None
     note: Note
 
+    @property
+    def violation(self) -> float:
+        return sum(max(constraint, 0) for constraint in self.constraints.values())
+
+
+def best_records_first(records: Sequence[Record]) -> list[Record]:
+    """The complete ones."""
+    records = [record for record in records if record.outcome == Outcome.COMPLETE]
+    if not records:
+        return []
+    values, violations = [r.values for r in records], [r.violation for r in records]
+    return [records[k] for k in best_first(np.array(values), np.array(violations))]
+
 
 class Reader:
     """Deals with direction, pruning, penalties, and damaged vectors and notes."""
@@ -45,6 +60,7 @@ class Reader:
         self._directions, self._losses_attr = directions, losses_attr
         self._penalties = [Penalties() for _ in directions]
         self._curves: deque[tuple[Curve, float]] = deque(maxlen=RECENT_CURVES)
+        self._n_missing: dict[int, int] = {}  # by the recorded length
         self.skipped_vectors: Counter[str] = Counter()
         self.warnings: dict[str, str] = {}  # the first message of each kind
 
@@ -88,11 +104,23 @@ class Reader:
             )
             return NO_NOTE
 
+    def _noting_gaps(self, vector: Vector | None, trial: FrozenTrial) -> Vector | None:
+        if vector is not None:
+            n_missing = len(vector.gaps) // np.intp().nbytes
+            if self._n_missing.setdefault(len(vector.entries) + n_missing, n_missing) != n_missing:
+                self.warnings.setdefault(
+                    "gaps",
+                    f"Trial {trial.number} has another number of NaN residuals than earlier ones, "
+                    "so their losses do not compare. Unless the data changed, let the objective "
+                    "raise when the model gives NaN.",
+                )
+        return vector
+
     def _vector(self, trial: FrozenTrial) -> Vector | None:
         if self._losses_attr is None:
             return None
         try:
-            return read_vector(trial, self._losses_attr)
+            return self._noting_gaps(read_vector(trial, self._losses_attr), trial)
         except UnusableVectorError as error:
             reason = str(error)
             self.skipped_vectors[reason] += 1

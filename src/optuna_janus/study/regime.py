@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from optuna.trial import FrozenTrial
 
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array
 from optuna_janus.data.note import Note, Origin
 from optuna_janus.data.outcome import Outcome
 from optuna_janus.models.change import first_changed
-from optuna_janus.models.improvement import best_first
 from optuna_janus.study.edits import Edit
 from optuna_janus.study.penalties import HUGE
-from optuna_janus.study.records import Record
+from optuna_janus.study.records import Record, best_records_first
 from optuna_janus.study.space import Space
 
 RECENT_TRIALS = 1000  # of the regime before, among which its best are sought
@@ -72,13 +70,7 @@ class Regime:
 
     def best_of(self, records: Sequence[Record]) -> Array:
         """The points, in this space, of the best of other records; of a front, d + 1 at most."""
-        records = [r for r in records if r.outcome == Outcome.COMPLETE][-RECENT_TRIALS:]
-        if not records:
-            return np.empty((0, self.space.cube.dimension))
-        values = np.array([record.values for record in records])
-        violations = np.array([sum(max(c, 0) for c in r.constraints.values()) for r in records])
-        wanted = 1 if values.shape[1] == 1 else self.space.cube.dimension + 1
-        trials: list[FrozenTrial] = [
-            records[k].trial for k in best_first(values, violations)[:wanted]
-        ]
-        return np.array([self.space.locate(t.params, t.distributions)[0] for t in trials])
+        single, d = self.archive.values.shape[1] == 1, self.space.cube.dimension
+        best = best_records_first(records[-RECENT_TRIALS:])[: 1 if single else d + 1]
+        points = [self.space.locate(r.trial.params, r.trial.distributions)[0] for r in best]
+        return np.reshape(points, (len(points), d))

@@ -1,6 +1,7 @@
 """Reads earlier studies, and places their trials in the target's space."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,14 +12,15 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import FrozenTrial
 
 from optuna_janus.data.arrays import Array
-from optuna_janus.data.outcome import Outcome
-from optuna_janus.models.improvement import best_first
+from optuna_janus.data.outcome import Vector
+from optuna_janus.models.trend import VectorSource
 from optuna_janus.study import private
-from optuna_janus.study.records import Reader
+from optuna_janus.study.records import Reader, Record, best_records_first
 from optuna_janus.study.space import Space, cell_of
 
 LEAST_TRIALS = 3
 FARTHEST = 10  # ranges outside the target's, beyond which all values are alike
+MOST_VECTORS = 5000
 FROM_TABLE = "janus:table"
 _ABSENT = object()
 
@@ -66,19 +68,23 @@ class Source:
     violations: Array
     names: list[str]
     from_table: bool
+    vectors: list[Vector | None]
 
     @classmethod
-    def read(cls, study: Study) -> "Source":
-        reader = Reader(study.directions, losses_attr=None)
+    def read(cls, study: Study, losses_attr: str | None) -> "Source":
+        reader = Reader(study.directions, losses_attr)
         records = [reader.read(t) for t in private.all_trials(study) if t.state.is_finished()]
-        records = [r for r in records if r.outcome == Outcome.COMPLETE and not reader.is_penalty(r)]
-        values = np.reshape([r.values for r in records], (len(records), len(study.directions)))
-        violations = np.array([sum(max(c, 0) for c in r.constraints.values()) for r in records])
-        order = best_first(values, violations) if records else np.empty(0, int)
-        trials = [records[k].trial for k in order]
+        records = [record for record in records if not reader.is_penalty(record)]
+        return cls.of(study.study_name, records, bool(study.user_attrs.get(FROM_TABLE)))
+
+    @classmethod
+    def of(cls, name: str, records: Sequence[Record], from_table: bool = False) -> "Source":
+        records = best_records_first(records)
+        values = np.array([record.values for record in records])
+        violations = np.array([record.violation for record in records])
+        trials, vectors = [r.trial for r in records], [r.vector for r in records]
         names = sorted({name for trial in trials for name in trial.params})
-        from_table = bool(study.user_attrs.get(FROM_TABLE))
-        return cls(study.study_name, trials, values[order], violations[order], names, from_table)
+        return cls(name, trials, values, violations, names, from_table, vectors)
 
     def defect(self, n_objectives: int) -> str:
         """Why it can teach a study nothing, whatever that study's space."""
@@ -142,6 +148,24 @@ class Source:
                 trials = (trial for trial, lacks in zip(self.trials, lacking, strict=True) if lacks)
                 choices += sorted({f"{own}={t.params[own]}" for t in trials if own in t.params})
         return Placement(points, [*unused, *choices])
+
+    def vector_source(self, key: int, space: Space) -> VectorSource | None:
+        """Parameters that the target lacks keep axes of their own, since they moved the vector."""
+        if not any(self.vectors) or self.values.shape[1] > 1:
+            return None
+        best, matched = self.trials[0], {self.partner(name) for name in space.names}
+        own = Space({n: d for n, d in best.distributions.items() if n not in matched})
+        points = np.hstack([self.place(space).points, self.place(own).points])
+        categorical = np.append(space.cube.categorical, own.cube.categorical)
+        known = ~np.isnan(points[0])
+        alike = (points[:, categorical & known] == points[0, categorical & known]).all(axis=1)
+        rows = np.flatnonzero(alike & (np.isnan(points) != known).all(axis=1))[:MOST_VECTORS]
+        axes = np.flatnonzero(known & ~categorical & (np.ptp(points[rows], axis=0) > 0))
+        partners = np.where(axes < len(space.names), axes, -1)
+        vectors = [self.vectors[row] for row in rows]
+        return VectorSource.fit(
+            key, points[np.ix_(rows, axes)], partners, self.values[rows, 0], vectors
+        )
 
     def guess(self, rank: int, name: str, distribution: BaseDistribution) -> float | None:
         """The coordinate of the best trial from ``rank`` on that has this parameter."""

@@ -1,6 +1,7 @@
 """Recording and reading the vector of errors behind a trial's value."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -18,6 +19,10 @@ COMPONENT_LOSSES = "component_losses"
 DECLARED = "residuals:loss"
 MAX_ENTRIES = 1_000_000
 
+BROKEN_OFF = (
+    "The residuals end in NaN or are mostly NaN, so the trial fails. If these are gaps in the "
+    "data, mask them: numpy.ma.masked_invalid(measured)."
+)
 NOT_FINITE = "not finite"
 NEGATIVE = "negative losses"
 MALFORMED = "not a list of numbers"
@@ -55,8 +60,10 @@ def _flatten(entries: Any, name: str) -> Array:
 def _by_group(r: Any, sigma: Any) -> list[tuple[Array, Array]]:
     """Each group's flat residuals, and its σ: one number, or one for each residual."""
     groups = r if isinstance(r, Mapping) else {None: r}
-    if not groups or not all(isinstance(name, str) for name in r if groups is r):
-        raise ValueError(f"residuals must have one or more groups named by strings, got {[*r]}.")
+    if not groups or not all(isinstance(name, str) for name in groups if groups is r):
+        raise ValueError(
+            f"residuals must have one or more groups named by strings, got {[*groups]}."
+        )
     sigmas = sigma if isinstance(sigma, Mapping) else dict.fromkeys(groups, sigma)
     if sigmas.keys() != groups.keys():
         raise ValueError(
@@ -64,7 +71,8 @@ def _by_group(r: Any, sigma: Any) -> list[tuple[Array, Array]]:
         )
     pairs = []
     for name, residuals in groups.items():
-        flat, own = _flatten(residuals, "residuals"), 1.0 if sigmas[name] is None else sigmas[name]
+        flat = _flatten(residuals, "residuals" if name is None else f"group {name!r} of residuals")
+        own = 1.0 if sigmas[name] is None else sigmas[name]
         spread = _flatten(own, "sigma")
         if len(spread) > 1:
             try:
@@ -81,6 +89,12 @@ def _by_group(r: Any, sigma: Any) -> list[tuple[Array, Array]]:
     return pairs
 
 
+def _has_broken_off(residuals: Any) -> bool:
+    """A loss over fewer observations is smaller, so skipping these would reward the failure."""
+    lost = np.isnan(np.ma.filled(np.asanyarray(residuals).astype(complex), 0)).ravel()
+    return bool(lost[-2:].all() or lost.mean() > 1 / 2)
+
+
 def set_residuals(
     trial: BaseTrial,
     r: ArrayLike | Mapping[str, ArrayLike],
@@ -95,7 +109,8 @@ def set_residuals(
         trial: The running trial.
         r: Numbers of any shape, or named groups of them, in the same order on every trial.
             Complex ones count as their real and imaginary parts. NaN and masked entries are
-            missing observations.
+            missing observations. But a group that is mostly NaN, or ends in two or more, comes
+            from a solver that gave up: the loss is then NaN, unless those entries are masked.
         sigma: The errors' standard deviations, known or computed from parameters: a number, an
             array that fits ``r``, or either for each group.
         loss: "linear", "soft_l1", "huber" or "cauchy", as in ``scipy.optimize.least_squares``.
@@ -120,6 +135,9 @@ def set_residuals(
     if declared or DECLARED in trial.user_attrs:
         trial.set_user_attr(DECLARED, declared)
     sigmas = np.concatenate([np.broadcast_to(spread, len(flat)) for flat, spread in pairs])
+    if any(map(_has_broken_off, r.values() if isinstance(r, Mapping) else [r])):
+        warnings.warn(BROKEN_OFF, stacklevel=2)
+        return math.nan
     present = ~np.isnan(entries)
     with np.errstate(over="ignore", invalid="ignore"):  # Optuna deals with such a value
         terms = declared_loss(loss, float(scale)).terms(entries[present] / sigmas[present])

@@ -1,69 +1,86 @@
-"""Scores candidates by a regression of the target's trials around the sources' predictions."""
+"""Scores candidates by Gaussian processes of the objectives, the constraints and the failures."""
 
 import numpy as np
 
 from optuna_janus.data.arrays import Array
+from optuna_janus.data.front import margins
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.gp import GaussianProcess
-from optuna_janus.models.improvement import log_expected_improvement, log_volume_improvement, reach
-from optuna_janus.search.bayes.evidence import Evidence
+from optuna_janus.models.gp import GaussianProcess, Tuning, Warp
+from optuna_janus.models.improvement import Volume, log_expected_improvement
+from optuna_janus.search.bayes.evidence import Evidence, Output
 
-DRAWS = 4
+OPTIMISM = 1.0  # deviations by which several objectives are hoped to beat their means
+POOR = 0.9  # the quantile of each objective that the reference point lies beyond
+
+
+class _Predictor:
+    """One output's process, with the running trials in it."""
+
+    def __init__(
+        self, embedding: Embedding, output: Output, tuning: Tuning, running: tuple[Array, Array]
+    ) -> None:
+        self.warp, self._output = Warp.of(output.y, tuning.offset), output
+        inputs = np.vstack([output.inputs, running[0]])
+        features = np.vstack([output.features, output.trend(running[1])[1]])
+        z = self.warp(output.y) - output.mean
+        self.process = GaussianProcess(embedding, inputs, z, features, tuning.settings)
+
+    def __call__(self, inputs: Array, predicted: Array) -> tuple[Array, Array]:
+        trend, features = self._output.trend(predicted)
+        means, deviations = self.process.predict(inputs, features)
+        return means + trend, deviations
 
 
 class Acquisition:
-    """The logarithm of the expected improvement times the chance of feasibility."""
+    """The logarithm of the hoped-for improvement times the chance of a feasible result.
+
+    Running trials are believed to go as predicted.
+    """
 
     def __init__(
-        self, embedding: Embedding, evidence: Evidence, settings: list[Array],
+        self, embedding: Embedding, evidence: Evidence, tunings: list[Tuning],
         running: tuple[Array, Array], rng: np.random.Generator,
     ) -> None:  # fmt: skip
-        self._evidence, self._outputs = evidence, evidence.outputs()
-        inputs = np.vstack([evidence.inputs, running[0]])
-        predicted = np.concatenate([evidence.predicted, running[1]])
-        self._models = []
-        for column, (z, setting) in enumerate(zip(self._outputs, settings, strict=True)):
-            mean, features = evidence.trend(predicted, column)
-            self._models.append(
-                GaussianProcess(embedding, inputs, z - mean[: len(z)], features, setting)
-            )
-        self._m = m = evidence.values.shape[1]
-        reached = np.column_stack(self._outputs[:m])[evidence.feasible]
-        if len(running[0]) and len(reached):  # believe that running trials go as predicted
-            means = self._predict(*running)[0]
-            reached = np.vstack([reached, means[(means[:, m:] <= 0).all(axis=1), :m]])
+        pairs = zip(evidence.outputs, tunings, strict=True)
+        predictors = [_Predictor(embedding, output, tuning, running) for output, tuning in pairs]
+        m = evidence.values.shape[1]
+        self._objectives, self._limits = predictors[:m], predictors[m:]
+        reached = evidence.values[evidence.feasible]
+        if len(running[0]) and len(reached):
+            likely = self._log_feasible(*running) > np.log(1 / 2)
+            reached = np.vstack([reached, self._values(*running, 0)[likely]])
         self._reached = reached
         if m > 1 and len(reached):
-            draws = rng.standard_normal((DRAWS, 1, m))
-            self._draws = np.vstack([draws, -draws])
-            self._sorted = np.sort(self._outputs[:m]), np.sort(evidence.values.T)
-            self._front_reach = reach(self._uncompressed(reached), evidence.values).max(axis=0)
+            beats = margins(reached, reached) > 0  # in some objective
+            front = reached[~(beats.T & ~beats).any(axis=1)]
+            worst = np.maximum(front.max(axis=0), np.quantile(evidence.values, POOR, axis=0))
+            self._volume = Volume.around(front.min(axis=0), worst, rng)
+            self._front_reach = self._volume.reach(front).max(axis=0)
 
-    def _predict(self, inputs: Array, predicted: Array) -> tuple[Array, Array]:
-        means, deviations = np.empty((2, len(inputs), len(self._models)))
-        for column, model in enumerate(self._models):
-            trend, features = self._evidence.trend(predicted, column)
-            means[:, column], deviations[:, column] = model.predict(inputs, features)
-            means[:, column] += trend
-        return means, deviations
+    def _values(self, inputs: Array, predicted: Array, optimism: float) -> Array:
+        columns = []
+        for objective in self._objectives:
+            means, deviations = objective(inputs, predicted)
+            columns.append(objective.warp.invert(means - optimism * deviations))
+        return np.column_stack(columns)
 
-    def _uncompressed(self, z: Array) -> Array:
-        values = np.empty_like(z)
-        for column, (known_z, known) in enumerate(zip(*self._sorted, strict=True)):
-            beyond = np.minimum(z[..., column] - known_z[0], 0) * (known[-1] - known[0]) / 8
-            values[..., column] = np.interp(z[..., column], known_z, known) + beyond
-        return values
-
-    def __call__(self, inputs: Array, predicted: Array) -> Array:
+    def _log_feasible(self, inputs: Array, predicted: Array) -> Array:
         from scipy.special import log_ndtr
 
-        (means, deviations), m = self._predict(inputs, predicted), self._m
-        scores = log_ndtr(-means[:, m:] / deviations[:, m:]).sum(axis=1)
+        total = np.zeros(len(inputs))
+        for limit in self._limits:
+            means, deviations = limit(inputs, predicted)
+            total += log_ndtr((limit.warp(np.zeros(1)) - means) / deviations)
+        return total
+
+    def __call__(self, inputs: Array, predicted: Array) -> Array:
+        scores = self._log_feasible(inputs, predicted)
         if not len(self._reached):
             return scores
-        if m == 1:
-            return scores + log_expected_improvement(
-                means[:, 0], deviations[:, 0], self._reached.min()
-            )
-        samples = self._uncompressed(means[:, :m] + deviations[:, :m] * self._draws)
-        return scores + log_volume_improvement(samples, self._evidence.values, self._front_reach)
+        if len(self._objectives) == 1:
+            objective = self._objectives[0]
+            best = float(objective.warp(self._reached).min())
+            means, deviations = objective(inputs, predicted)
+            return scores + log_expected_improvement(means, deviations, best)
+        gains = self._volume.gain(self._values(inputs, predicted, OPTIMISM), self._front_reach)
+        return scores + np.log(gains + 1e-9)

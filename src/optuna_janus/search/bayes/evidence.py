@@ -1,30 +1,63 @@
 """The trials that the Gaussian process is fitted to, and the sources' weights given them."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import TINY, Array, smallest
-from optuna_janus.data.note import Note
+from optuna_janus.data.arrays import Array, lengths, smallest
+from optuna_janus.data.note import MOST_SOURCES, Note
 from optuna_janus.models.conditions import Conditions
+from optuna_janus.models.constraints import smooth_constraints
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.gp import compress, fit_settings
+from optuna_janus.models.gp import Tuning, tune
 from optuna_janus.models.improvement import best_first
 from optuna_janus.search.transfer.prior import LEAST_TRIALS, TaskPrior
 
-ITERATIONS = 10
 TREND_DEVIATION = 0.5  # of the factor on the sources' prediction
-FULL_TRUST = 1 / 3  # the similarity at which the sources count in full
-MOST_SOURCES = 8
-MOST_TRIALS = 120
-HALF_LIFE = 10  # trials after which the target's own count as much as the sources
+FULL_TRUST = 0.33  # the similarity at which the sources count in full
+MOST_TRIALS, MOST_RANKED = 120, 1000
+SAME_PLACE = 1e-3
+HALF_LIFE = 10.0  # trials after which the target's own count as much as the sources
 PROMISING_SHARE, MOST_PROMISING = 0.15, 12  # per objective
 
 
 def n_promising(values: Array) -> int:
     return min(max(2, math.ceil(PROMISING_SHARE * len(values))), MOST_PROMISING * values.shape[1])
+
+
+@dataclass(frozen=True)
+class Output:
+    """An objective, a constraint or the failures, at the embedded ``inputs``.
+
+    For an objective, ``weights`` turn the sources' predictions into a prior mean.
+    """
+
+    key: object
+    inputs: Array
+    y: Array
+    predicted: Array
+    weights: Array | None = None  # (source, objective)
+
+    def trend(self, predicted: Array) -> tuple[Array, Array]:
+        """The prior mean, and a feature that lets its size adapt."""
+        if self.weights is None:
+            return np.zeros(len(predicted)), np.empty((len(predicted), 0))
+        mean = np.tensordot(predicted - self.predicted.mean(axis=0), self.weights)
+        return mean, TREND_DEVIATION * mean[:, None]
+
+    @property
+    def mean(self) -> Array:
+        return self.trend(self.predicted)[0]
+
+    @property
+    def features(self) -> Array:
+        return self.trend(self.predicted)[1]
+
+    def tune(self, embedding: Embedding) -> Tuning:
+        return tune(embedding, self.inputs, self.y, self.mean, self.features)
 
 
 @dataclass(frozen=True)
@@ -34,8 +67,8 @@ class Evidence:
     points: Array
     inputs: Array
     values: Array
-    constraints: Array
     feasible: Array
+    outputs: list[Output]  # the objectives, then what must not exceed 0
     sources: Array
     keys: Array
     weights: Array
@@ -43,39 +76,16 @@ class Evidence:
     sources_share: float  # the target's own trials take over as they accumulate
 
     def note(self, origin: str) -> Note:
-        shares = np.round(1000 * self.weights * self.sources_share).astype(int)
-        leading = [k for k in smallest(-shares, MOST_SOURCES) if shares[k]]
-        sources, weights = self.keys[leading].tolist(), shares[leading].tolist()
-        return Note(origin, sources=tuple(sources), weights=tuple(weights))
+        return Note(origin).with_weights(self.keys, self.weights * self.sources_share)
 
     def mix(self, rng: np.random.Generator) -> Array:
         """Weights of the objectives, for asking the sources which point is better."""
         m = self.values.shape[1]
         return rng.dirichlet(np.ones(m)) if m > 1 and len(self.values) else np.full(m, 1 / m)
 
-    def trend(self, predicted: Array, column: int) -> tuple[Array, Array]:
-        """The prior mean of an output, and a feature that lets its size adapt."""
-        if column >= self.values.shape[1]:
-            return np.zeros(len(predicted)), np.empty((len(predicted), 0))
-        mean = (predicted[..., column] - self.predicted[..., column].mean(axis=0)) @ self.weights
-        return mean, TREND_DEVIATION * mean[:, None]
-
-    def outputs(self) -> list[Array]:
-        """The compressed objectives, then the constraints, whose zero keeps its meaning."""
-        scaled = self.constraints / (np.abs(self.constraints).max(axis=0, initial=0) + TINY)
-        scaled = np.arcsinh(scaled / (np.abs(scaled).mean(axis=0) + TINY))
-        return [*map(compress, self.values.T), *scaled.T]
-
-    def fit_settings(self, embedding: Embedding) -> list[Array]:
-        settings = []
-        for column, z in enumerate(self.outputs()):
-            mean, features = self.trend(self.predicted, column)
-            settings.append(fit_settings(embedding, self.inputs, z - mean, features, ITERATIONS))
-        return settings
-
 
 class Gatherer:
-    """Gives the evidence of the first n usable trials; of many, the best and the latest."""
+    """Gives the evidence of the first rows; of many, the best and the latest."""
 
     def __init__(self, archive: Archive, prior: TaskPrior | None) -> None:
         self.archive, self.prior, self.embed = archive, prior, Embedding(archive.cube)
@@ -102,25 +112,57 @@ class Gatherer:
             return self.predict(self.archive.points[:0])
         return np.array([self._predicted[row] for row in rows.tolist()])
 
-    def evidence(self, n: int) -> Evidence:
+    def _violation(self, rows: Array) -> Array:
+        """A trial outside the present ranges informs the model, but cannot be reached again."""
         archive = self.archive
-        rows = np.flatnonzero(archive.usable[: len(archive)])[:n]
-        if n:
-            order = best_first(archive.values[rows], archive.violation[rows])
-            latest = order >= n - MOST_TRIALS // 3
-            rows = rows[order[latest | (np.cumsum(~latest) <= MOST_TRIALS - MOST_TRIALS // 3)]]
+        return np.where(
+            archive.complete[rows] & ~archive.inside[rows], np.inf, archive.violation[rows]
+        )
+
+    def _rows(self, count: int) -> Array:
+        rows = np.flatnonzero(self.archive.usable[:count])[-MOST_RANKED:]
+        if (best := self.archive.leader(count)) is not None and best < rows[0]:
+            rows = np.append(best, rows)
+        if not len(rows):
+            return rows
+        order = best_first(self.archive.values[rows], self._violation(rows))
+        # The last steps of a descent are all one point to the process.
+        order = order[(self.archive.radius[rows[order]] > SAME_PLACE) | (order == order[0])]
+        latest = order >= len(rows) - MOST_TRIALS // 3
+        return rows[order[latest | (np.cumsum(~latest) <= MOST_TRIALS - MOST_TRIALS // 3)]]
+
+    def _limits(self, rows: Array, inputs: Array, count: int) -> Iterator[Output]:
+        archive, offsets = self.archive, inputs[1:] - inputs[0]
+        apart = lengths(offsets).all()
+        for column, recorded in enumerate(archive.constraints[rows].T):
+            smooth = smooth_constraints(recorded[:, None], offsets if apart else offsets[:0])
+            for side, y in enumerate(smooth.T):
+                yield Output((column, side, len(smooth.T)), inputs, y, inputs[:, :0])
+        latest = np.arange(max(count - MOST_TRIALS, 0), count)
+        if archive.failed[latest].sum() > 1:
+            failed = np.where(archive.failed[latest], 1.0, -1.0)
+            yield Output(
+                "failures", self.embed(archive.points[latest]), failed, np.empty((len(latest), 0))
+            )
+
+    def evidence(self, count: int) -> Evidence:
+        archive, rows = self.archive, self._rows(count)
         points, values, predicted = archive.points[rows], archive.values[rows], self._at_rows(rows)
         sources, keys, weights = np.empty(0, int), np.empty(0, int), np.empty(0)
         if self.prior is not None:
             promising = points[: n_promising(values)]
             similarities = self.prior.similarities(promising, values, predicted) + 1e-9
-            kept = MOST_SOURCES if n >= LEAST_TRIALS else len(similarities)
+            kept = MOST_SOURCES if len(rows) >= LEAST_TRIALS else len(similarities)
             sources = np.sort(smallest(-similarities, kept))
-            keys = self.prior.keys[sources]
-            trust = min(1, similarities.max() / FULL_TRUST)
+            keys, trust = self.prior.keys[sources], min(1, similarities.max() / FULL_TRUST)
             weights = trust * similarities[sources] / similarities[sources].sum()
+        inputs, predicted = self.embed(points), predicted[:, sources]
+        outputs = [
+            Output(k, inputs, y, predicted, np.outer(weights, own) if len(sources) else None)
+            for k, (y, own) in enumerate(zip(values.T, np.eye(values.shape[1]), strict=True))
+        ]
+        outputs += self._limits(rows, inputs, count) if len(rows) else []
         return Evidence(
-            points, self.embed(points), values, np.nan_to_num(archive.constraints[rows]),
-            archive.violation[rows] == 0, sources, keys, weights, predicted[:, sources],
-            HALF_LIFE / (HALF_LIFE + n),
+            points, inputs, values, self._violation(rows) == 0, outputs, sources, keys, weights,
+            predicted, HALF_LIFE / (HALF_LIFE + archive.usable[:count].sum()),
         )  # fmt: skip

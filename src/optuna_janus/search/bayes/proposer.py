@@ -1,32 +1,50 @@
-"""Candidates from the promising trials of the study and its sources, by expected improvement."""
+"""The point with the best acquisition, found by a short evolutionary search."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from optuna_janus.data.arrays import Array, last_milestone
+from optuna_janus.data.arrays import Array, last_milestone, smallest
 from optuna_janus.data.note import Origin
+from optuna_janus.models.gp import Tuning
 from optuna_janus.search.bayes.acquisition import Acquisition
 from optuna_janus.search.bayes.evidence import Evidence, Gatherer, n_promising
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
-SOURCE_PULL = 1.2
-CATEGORY_CHANGE = 0.3
+N_CANDIDATES = 24  # from the sources; each round of the search draws four times as many
+STEPS = (0.3, 0.2, 0.1, 0.05, 0.02, 0.007)  # of the rounds
+PARENTS, PROMISING_PARENTS = 8, 4  # of a round: the best candidates, and good trials
+BEYOND = 0.1  # draws reach so far outside the cube, so that some land on its faces
+LOCAL = 0.8  # of the trials; a process alone explores too much for a short study
+GOOD = 0.25  # of the trials: their spread is the local region
+SOURCE_PULL = 1.2  # log acquisition per deviation of the sources' prediction, while they count
+TUNING_DIGITS = 4  # the settings are found anew when the trials have grown by about a tenth
+OFFERED = 50
 
 
 class Bayes(Proposer):
-    origins = (Origin.TRANSFER, Origin.TPE)
+    """``claim(count)`` is its share; ``origin`` names its trials when there is no source."""
 
-    def __init__(self, gatherer: Gatherer, n_candidates: int) -> None:
+    def __init__(
+        self,
+        gatherer: Gatherer,
+        claim: Callable[[int], float] = lambda count: 1.0,
+        n_candidates: int = N_CANDIDATES,
+        origin: str = Origin.BAYES,
+    ) -> None:
         super().__init__(gatherer.archive)
-        self._gatherer, self._n_candidates = gatherer, n_candidates
-        self._settings: tuple[int, list[Array]] = (0, [])
+        self._gatherer, self._claim, self._n_candidates = gatherer, claim, n_candidates
+        self.origins = (origin if gatherer.prior is None else Origin.TRANSFER,)
+        self._tunings: tuple[int, dict[object, Tuning]] = (0, {})
+
+    def share(self, count: int) -> float:
+        return self._claim(count)
 
     def propose(self, context: Context) -> Iterator[Candidate]:
         if self.archive.n_usable < 2:
             return
-        evidence = self._gatherer.evidence(self.archive.n_usable)
-        note = evidence.note(Origin.TPE if self._gatherer.prior is None else Origin.TRANSFER)
+        evidence = self._gatherer.evidence(len(self.archive))
+        note = evidence.note(self.origins[0])
         yield from (Candidate(point, note) for point in self._untried_choices(evidence, context))
         yield from (Candidate(point, note) for point in self._ranked(evidence, context))
 
@@ -42,47 +60,72 @@ class Bayes(Proposer):
             for coordinate in np.setdiff1d(archive.cube.axis_values(axis), seen):
                 yield np.where(np.arange(len(best)) == axis, coordinate, best)
 
-    def _current_settings(self, evidence: Evidence) -> list[Array]:
-        """Refitted whenever the trials have grown by a quarter to a half."""
-        n = last_milestone(self.archive.n_usable, digits=2)
-        if self._settings[0] != n:
-            then = evidence if n == self.archive.n_usable else self._gatherer.evidence(n)
-            self._settings = n, then.fit_settings(self._gatherer.embed)
-        return self._settings[1]
+    def _current_tunings(self, evidence: Evidence) -> list[Tuning]:
+        """From the last milestone, so that a resumed study has the same ones."""
+        count, embed = last_milestone(len(self.archive), TUNING_DIGITS), self._gatherer.embed
+        if self._tunings[0] != count:
+            then = evidence if count == len(self.archive) else self._gatherer.evidence(count)
+            usable = len(then.values) > 1
+            self._tunings = count, {o.key: o.tune(embed) for o in then.outputs} if usable else {}
+        return [
+            self._tunings[1].get(output.key) or output.tune(embed) for output in evidence.outputs
+        ]
 
-    def _near_promising(self, evidence: Evidence, count: int, rng: np.random.Generator) -> Array:
-        cube, promising = self.archive.cube, evidence.points[: n_promising(evidence.values)]
-        k = len(promising)
-        single = evidence.values.shape[1] == 1
-        weights = np.log((k + 0.5) / np.arange(1, k + 1)) if single else np.ones(k)
-        weights /= weights.sum()
-        known = np.nan_to_num(promising, nan=0.5)
-        spread = np.sqrt(weights @ (known - weights @ known) ** 2)
-        floor = np.maximum(0.6 / cube.levels, 1.5 / (len(evidence.values) + 4))
-        widths = np.minimum(0.7 * np.maximum(spread, floor), 0.3)
-        widths = np.where(cube.categorical, CATEGORY_CHANGE, widths)
-        picks = rng.choice(k, count, p=weights)
-        return cube.perturb(promising[picks], widths * 2 ** rng.uniform(-1, 1, (count, 1)), rng)
+    def _first_round(self, evidence: Evidence, rng: np.random.Generator) -> Array:
+        cube, size, prior = self.archive.cube, self._n_candidates, self._gatherer.prior
+        parts = [cube.snap(rng.uniform(-BEYOND, 1 + BEYOND, (4 * size, cube.dimension)))]
+        if prior is not None:
+            weights = np.bincount(evidence.sources, evidence.weights, len(prior.models))
+            chances = weights[prior.owners]
+            parts.append(prior.pool[rng.choice(len(chances), size, p=chances / chances.sum())])
+        return np.vstack(parts)
+
+    def _region(self, evidence: Evidence, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Most trials stay as near to the best one as the other good ones are."""
+        cube, best = self.archive.cube, evidence.points[0]
+        if evidence.values.shape[1] > 1 or rng.random() >= LOCAL:
+            return np.zeros(cube.dimension), np.ones(cube.dimension)
+        good = evidence.points[: max(cube.dimension + 2, int(GOOD * len(evidence.points)))]
+        spread = np.sqrt(np.mean(np.nan_to_num(good - best) ** 2, axis=0))
+        reach = np.maximum((spread + spread.mean()) / 2, 1.01 * cube.spacing(best))
+        free = cube.categorical | np.isnan(best)
+        return np.where(free, 0, best - reach), np.where(free, 1, best + reach)
 
     def _ranked(self, evidence: Evidence, context: Context) -> Array:
-        gatherer, size, rng = self._gatherer, self._n_candidates, context.rng
-        pending = context.pending.points
+        gatherer, cube, rng = self._gatherer, self.archive.cube, context.rng
+        pending, conditions = context.pending.points, gatherer.conditions(len(self.archive))
         running = gatherer.embed(pending), gatherer.predict(pending, evidence.sources)
-        settings = self._current_settings(evidence)
-        acquisition = Acquisition(gatherer.embed, evidence, settings, running, rng)
-        pull = np.outer(evidence.weights, evidence.mix(rng)).ravel()
-        parts = [
-            self._near_promising(evidence, 2 * size, rng),
-            self.archive.cube.uniform(size // 4 + 1, rng),
-        ]
-        if (prior := gatherer.prior) is not None:
-            chances = np.bincount(evidence.sources, evidence.weights, len(prior.models))[
-                prior.owners
-            ]
-            parts.append(prior.pool[rng.choice(len(chances), size, p=chances / chances.sum())])
-        candidates = np.where(np.isnan(context.fixed), np.vstack(parts), context.fixed)
-        masked = gatherer.conditions(len(self.archive)).mask(candidates)
-        predicted = gatherer.predict(masked, evidence.sources)
-        scores = acquisition(gatherer.embed(masked), predicted)
-        scores -= SOURCE_PULL * evidence.sources_share * predicted.reshape(len(masked), -1) @ pull
-        return candidates[np.argsort(-scores, kind="stable")]
+        acquisition = Acquisition(
+            gatherer.embed, evidence, self._current_tunings(evidence), running, rng
+        )
+        pull = SOURCE_PULL * evidence.sources_share * np.outer(evidence.weights, evidence.mix(rng))
+
+        low, high = self._region(evidence, rng)
+
+        def scored(points: Array) -> tuple[Array, Array]:
+            points = cube.snap(np.clip(points, low, high))
+            points = np.where(np.isnan(context.fixed), points, context.fixed)
+            masked = conditions.mask(points)
+            predicted = gatherer.predict(masked, evidence.sources)
+            scores = acquisition(gatherer.embed(masked), predicted)
+            return points, scores - predicted.reshape(len(points), -1) @ pull.ravel()
+
+        points, scores = scored(self._first_round(evidence, rng))
+        promising = evidence.points[: n_promising(evidence.values)]
+        for step in STEPS:
+            parents = np.vstack(
+                [
+                    points[smallest(-scores, PARENTS)],
+                    promising[rng.integers(len(promising), size=PROMISING_PARENTS)],
+                ]
+            )
+            parents = parents[rng.integers(len(parents), size=4 * self._n_candidates)]
+            widths = np.where(
+                cube.categorical, max(step, 1 / cube.dimension), np.maximum(step, 0.6 / cube.levels)
+            )
+            children, theirs = scored(
+                cube.perturb(parents, widths * (rng.random(parents.shape) < 1 / 2), rng)
+            )
+            points, scores = np.vstack([points, children]), np.append(scores, theirs)
+        distinct = np.unique(scores, return_index=True)[1]  # equal scores are mostly equal points
+        return points[distinct[::-1][:OFFERED]]

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optuna_janus.data.archive import NO_VECTOR, Archive
+from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array
-from optuna_janus.data.note import Basis, Origin
+from optuna_janus.data.note import Origin
 from optuna_janus.search.cma.run import Birth, CmaRun
-from optuna_janus.search.descent.restarts import RESTART_MARGIN
 from optuna_janus.search.options import CmaOptions, shared_rng
-from optuna_janus.search.plain.guesses import has_many_trials, in_branch_of
+from optuna_janus.search.plain.guesses import RESTART_MARGIN, has_many_trials, in_branch_of
 from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.search.shares import fading, steps_lead
 
 # Trials per trial of the descents. With a vector those are so cheap that restarting them is the
 # better global search.
-SHARE_WITH_VECTOR, SHARE_WITH_VALUES = 0.25, 4.0
+SHARE_WITH_VECTOR, SHARE_WITH_VALUES = 0.1, 4.0
+LEAST_SHARE = 0.01  # of the latter, in a short study
 
 
 class CmaEs(Proposer):
@@ -30,19 +31,18 @@ class CmaEs(Proposer):
             np.full(archive.cube.dimension, 0.5) if x0 is None else np.nan_to_num(x0, nan=0.5)
         )
         self._runs: dict[int, CmaRun] = {}
-        self._has_searched = self._vectors_are_useless = False
+        self._has_searched = False
 
     def share(self, count: int) -> float:
         archive, best = self.archive, self.archive.leader(count)
         if best is None or not len(archive.numeric_axes(archive.points[best])):
             return 0.0
-        has_vectors = archive.usual_layout[count - 1] != NO_VECTOR and not self._vectors_are_useless
-        return SHARE_WITH_VECTOR if has_vectors else SHARE_WITH_VALUES
+        if steps_lead(archive, count):
+            return SHARE_WITH_VECTOR
+        return SHARE_WITH_VALUES * max(1 - fading(count), LEAST_SHARE)
 
     def observe(self, row: int) -> None:
         archive, note = self.archive, self.archive.notes[row]
-        if note.basis:
-            self._vectors_are_useless = note.basis == Basis.VALUES
         if not self.owns(note):
             self._has_searched |= note.turn > 0
             for run in self._runs.values():

@@ -15,14 +15,14 @@ import numpy as np
 from optuna_janus.data.archive import WORST, Archive
 from optuna_janus.data.arrays import Array, reflect
 from optuna_janus.data.note import Basis, Note, Origin
-from optuna_janus.models.local import NO_SIGNS, FitOptions, LocalModel, fit_local
+from optuna_janus.models.local import NO_SIGNS, FitOptions, LocalModel, Prior, fit_local
 from optuna_janus.models.neighbours import automatic_size, window_around
 from optuna_janus.models.quadratic import Smoothing
 from optuna_janus.models.steps import Region, best_offset
 from optuna_janus.search.cma.cmix import Cmix
 from optuna_janus.search.cma.generation import Generation, Screening
 from optuna_janus.search.cma.pycma import Cma, default_popsize
-from optuna_janus.search.options import CmaOptions, shared_rng
+from optuna_janus.search.options import CMA_SIGMA, CmaOptions, shared_rng
 from optuna_janus.search.proposer import Candidate, Context
 
 MOST_DOUBLINGS = 3  # of the population, one per restart
@@ -68,7 +68,7 @@ class CmaRun:
         if not self._started:
             doublings = min(self.birth.restart - 1, MOST_DOUBLINGS)
             settings = {"popsize": default_popsize(len(self._axes)) << doublings}
-            sigma = self.options.steps.radius
+            sigma = self.options.steps.probe or CMA_SIGMA
             self._cma = Cma(self.birth.point[self._axes], sigma, {**settings, **self.options.pycma})
             self._recent: deque[int] = deque(maxlen=RECENT_GENERATIONS * self._cma.popsize)
             self._open(None, None)
@@ -149,7 +149,7 @@ class CmaRun:
         if len(window.rows) < 2:
             return None
         smoothings = self._smoothing.and_neighbours(self._age, len(window.rows))
-        model, self._signs = fit_local(archive, window, options, smoothings, self._signs)
+        model, self._signs = fit_local(archive, window, options, Prior(smoothings, self._signs))
         return model
 
     def _close(self, count: int) -> None:

@@ -1,63 +1,80 @@
 """One descent after another, and where each begins."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from optuna_janus.data.archive import WORST, Archive
 from optuna_janus.data.arrays import lengths
-from optuna_janus.data.note import Note, Origin
+from optuna_janus.data.note import NO_NOTE, Note, Origin
 from optuna_janus.models.neighbours import window_around
+from optuna_janus.models.trend import VectorSource
 from optuna_janus.search.descent.run import Descent
 from optuna_janus.search.options import StepOptions
-from optuna_janus.search.plain.guesses import TRIES, in_branch_of
+from optuna_janus.search.plain.guesses import RESTART_MARGIN, TRIES, in_branch_of
 from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.search.shares import is_short, steps_lead
 
-RESTART_MARGIN = 0.15  # optima are rarely at the bounds, and simulators often fail there
-NEWS = 1e-4  # of the remaining loss: a smaller gain by others is no reason to descend again
+NEWS = 1e-3  # of the remaining loss: a smaller gain is no reason to descend from there again
+ON_RETURN = 0.3  # of the first radius, when a descent that stalled at the best trial is taken up
+
+
+def _marked(candidates: Iterable[Candidate], **fields: Any) -> Iterator[Candidate]:
+    return (replace(candidate, note=replace(candidate.note, **fields)) for candidate in candidates)
 
 
 class Descents(Proposer):
-    """Each turn is one descent: from a new best trial, another branch's best, or a new place."""
+    """A descent goes on until it is spent, and is known by the turn in which it began."""
 
     origins = (Origin.RESTART, Origin.PROBE, Origin.STEP)
-    keeps_turn = True
 
-    def __init__(self, archive: Archive, options: StepOptions) -> None:
+    def __init__(
+        self, archive: Archive, options: StepOptions, sources: Sequence[VectorSource] = ()
+    ) -> None:
         super().__init__(archive)
-        self._options = options
+        self._options, self._sources = options, sources
         self._descent: Descent | None = None
-        self._turn = 0
-        self._settled = WORST  # what a descent has reached, less a margin
+        self._began = 0
+        self._settled, self._unfinished = WORST, False  # of the best that a descent has reached
         self._descended: set[int] = set()  # branches
         self._leads: dict[int, int] = {}  # the best trial of each other branch next to the best
 
     def share(self, count: int) -> float:
-        return float(count >= self._options.start and self.archive.leader(count) is not None)
+        # Trials of other proposers spare bare values the probes.
+        bare = count and not self._leads_at(count)
+        wait = self.archive.cube.dimension + 1 if bare else 0
+        return float(count >= max(self._options.start, wait))
+
+    def _leads_at(self, count: int) -> bool:
+        return self._options.probe is not None or steps_lead(self.archive, count)
+
+    def keeps_turn(self) -> bool:
+        """In a short study, steps on bare values have to earn each trial."""
+        count = len(self.archive)
+        return not count or self._leads_at(count) or not is_short(count)
 
     def is_urgent(self) -> bool:
         """A branch that has had no descent cannot be judged yet."""
         best = self.archive.leader()
-        if best is None or not self.share(len(self.archive)):
+        if best is None or not self.share(len(self.archive)) or not self.keeps_turn():
             return False
         return bool(self._leads) or self.archive.branch[best] not in self._descended
 
     def observe(self, row: int) -> None:
         archive, note, branch = self.archive, self.archive.notes[row], int(self.archive.branch[row])
-        if self.owns(note) and note.turn > self._turn:
+        if self.owns(note) and note.descent > self._began:
             start = archive.row_of.get(note.anchor - 1)
             self._pass_over_starts_before(start, row)
-            self._descent, self._turn = self._new_descent(start, row), note.turn
+            self._descent, self._began = self._new_descent(start, row), note.descent
         descent, leads = self._descent, archive.leader(row + 1) == row
-        if descent is not None and self.owns(note) and note.turn == self._turn:
-            descent.observe(row)
-            if descent.centre is not None:
-                self._settle(descent.centre, NEWS * descent.patience.remaining)
-        elif descent is not None and leads and note.origin != Origin.CHECK:
+        if descent is not None and self.owns(note) and note.descent == self._began:
+            self._advance(descent, row)
+        elif descent is not None and leads and note.origin not in (Origin.CHECK, Origin.MEASURE):
             if descent.centre is not None and branch == archive.branch[descent.centre]:
-                descent.adopt(row)
+                descent.move_to(row)
             else:
                 self._descent = None
         if not len(archive.numeric_axes(archive.points[row])):
@@ -67,6 +84,18 @@ class Descents(Proposer):
         if adjacent and better and branch not in self._descended:
             self._leads[branch] = row
 
+    def _advance(self, descent: Descent, row: int) -> None:
+        descent.observe(row)
+        if descent.centre is None:
+            return
+        archive, patience = self.archive, descent.patience
+        self._settle(descent.centre, NEWS * patience.remaining)
+        if descent.centre == archive.leader(row + 1):
+            gained = archive.standing(descent.rows[0])[1] - archive.standing(descent.centre)[1]
+            self._unfinished = (
+                not patience.has_converged() and gained > NEWS * patience.remaining > 0
+            )
+
     def _settle(self, row: int, margin: float = 0.0) -> None:
         violation, value = self.archive.standing(row)
         self._settled = min(self._settled, (violation, value - margin))
@@ -74,14 +103,17 @@ class Descents(Proposer):
         self._leads.pop(branch, None)
 
     def _starts(self, count: int) -> list[int | None]:
-        """Where the next descent may begin, in order. None is a new place."""
+        """Where the next descent may begin, in order: at the best trial if it is new, or stalled
+        before the last descent; at the best of another branch; or, for None, at a new place."""
         archive, best = self.archive, self.archive.leader(count)
         starts: list[int | None] = [*sorted(self._leads.values(), key=archive.standing), None]
-        if best is not None and (
+        if best is None:
+            return starts
+        is_new = (
             archive.standing(best) < self._settled or archive.branch[best] not in self._descended
-        ):
-            starts.insert(0, best)
-        return starts
+        )
+        away = self._descent is not None and self._descent.centre != best
+        return [best, *starts] if is_new or (self._unfinished and away) else starts
 
     def _pass_over_starts_before(self, chosen: int | None, count: int) -> None:
         """Those had nothing to propose."""
@@ -90,35 +122,72 @@ class Descents(Proposer):
             assert start is not None
             self._settle(start)
 
+    def sources_for(self, row: int | None) -> list[VectorSource]:
+        """Those that know some entries of this trial's vector."""
+        if row is None or (vector := self.archive.vectors[row]) is None:
+            return []
+        return [s for s in self._sources if (s.partners(vector, len(vector.entries)) >= 0).any()]
+
     def _new_descent(self, start: int | None, count: int) -> Descent:
         archive, radius, best = self.archive, self._options.radius, self.archive.leader(count)
-        violation, value = archive.standing(best)
-        if start is not None and start == best and archive.notes[start].restart:
+        sources = [] if self._began else self.sources_for(start)
+        if sources:  # with them, a step need not stay where the simulator is linear
+            radius *= archive.cube.dimension**0.5
+        elif start is not None and start == best and archive.notes[start].restart:
             near = window_around(archive, count, start, archive.cube.dimension, 0.0)  # of CMA-ES
             radius = min(radius, float(lengths(near.offsets).mean())) if len(near.rows) else radius
+        elif start == best and self._unfinished:
+            radius *= ON_RETURN
+        violation, value = archive.standing(best)
+        rival = math.inf if start == best or violation else value
+        # New probes find a dependence that a sparse pattern has missed.
+        afresh = start is None or (self._descent is not None and self._descent.pattern is not None)
         descent = Descent(
-            archive, self._options, radius, math.inf if start == best or violation else value
+            archive, self._options, radius, rival=rival, sources=sources, afresh=afresh
         )
         if start is not None:
             descent.adopt(start)
         return descent
 
     def propose(self, context: Context) -> Iterator[Candidate]:
-        if context.turn == self._turn:
-            if self._descent is not None and self._descent.centre is not None:
-                yield from self._descent.propose(context)
-            elif self._descent is not None and len(self._descent.rows) < TRIES:
-                yield from self._new_places(context)
+        running = max(context.pending.notes, key=lambda note: note.descent, default=NO_NOTE)
+        if running.descent > self._began and running.turn:  # it has begun, but has no result yet
+            yield from self._from(
+                self.archive.row_of.get(running.anchor - 1), running.descent, context
+            )
             return
-        begun = [note.anchor for note in context.pending.notes if note.turn == context.turn]
-        count, row_of = len(self.archive), self.archive.row_of
-        for start in [row_of.get(begun[0] - 1)] if begun else self._starts(count):
-            if start is None:
-                yield from self._new_places(context)
-                continue
-            anchor = int(self.archive.numbers[start]) + 1
-            for candidate in self._new_descent(start, count).propose(context):
-                yield replace(candidate, note=replace(candidate.note, anchor=anchor))
+        if (descent := self._descent) is not None and descent.centre is not None:
+            yield from _marked(descent.propose(context, self._began), descent=self._began)
+        elif descent is not None and len(descent.rows) < TRIES:
+            yield from _marked(self._new_places(context), descent=self._began)
+        if context.is_new_turn:
+            for start in self._starts(len(self.archive)):
+                yield from self._from(start, context.turn, context)
+
+    def _from(self, start: int | None, turn: int, context: Context) -> Iterator[Candidate]:
+        """The first trials of the descent that begins in this turn."""
+        if self.archive.leader() is None:
+            yield from _marked(self._around_running(context), descent=turn)
+        elif start is not None:
+            candidates = self._new_descent(start, len(self.archive)).propose(context, turn)
+            yield from _marked(
+                candidates, descent=turn, anchor=int(self.archive.numbers[start]) + 1
+            )
+        elif self.keeps_turn():
+            yield from _marked(self._new_places(context), descent=turn)
+
+    def _around_running(self, context: Context) -> Iterator[Candidate]:
+        """Before any result, other workers probe around the first trial."""
+        if len(self.archive) or not len(context.pending.points):
+            return
+        origin, options = context.pending.points[0], self._options
+        moves = np.maximum(
+            options.probe_length(options.radius, True), self.archive.cube.spacing(origin)
+        )
+        for axis in self.archive.numeric_axes(origin)[context.pending.unknown :].tolist():
+            point = origin.copy()
+            point[axis] += moves[axis] if origin[axis] + moves[axis] <= 1 else -moves[axis]
+            yield Candidate(point, Note(Origin.PROBE, axis=axis + 1), bold=True)
 
     def _new_places(self, context: Context) -> Iterator[Candidate]:
         """The middle if it is untried; then random points, with random categories too."""

@@ -8,11 +8,16 @@ import numpy as np
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, lengths, reflect
 from optuna_janus.data.note import Note, Origin
-from optuna_janus.models.change import MOST_REPEATS, is_suspect, repeats_of
+from optuna_janus.models.change import (
+    LEAST_PERIOD,
+    MOST_REPEATS,
+    is_suspect,
+    repeats_of,
+    stall_period,
+)
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
 OFFSET = 1e-8  # a check is no exact repeat, which a cache of results would answer
-STALL, LEAST_STALL = 2.5, 8  # trials without a gain before a check: per parameter, and at least
 MEMORY = 100  # trials among which a neighbour is sought, and whose slopes are remembered
 SURPRISE = 4  # times the steepest slope that is remembered
 
@@ -26,7 +31,7 @@ class Check(Proposer):
 
     def __init__(self, archive: Archive) -> None:
         super().__init__(archive)
-        self._period = max(round(STALL * (archive.cube.dimension + 1)), LEAST_STALL)
+        self._period = stall_period(archive.cube.dimension)
         self._slopes: deque[float] = deque(maxlen=MEMORY)
         self._anchor: int | None = None
         self._surprise: int | None = None  # the trial's number
@@ -70,7 +75,7 @@ class Check(Proposer):
             max(self._slopes, default=0),
         )
         self._slopes.append(slope)
-        return len(self._slopes) >= LEAST_STALL and slope > SURPRISE * steepest > TINY
+        return len(self._slopes) >= LEAST_PERIOD and slope > SURPRISE * steepest > TINY
 
     def _has_new_layout(self, row: int) -> bool:
         """A single odd vector is no surprise; the second in a row is."""
@@ -82,7 +87,7 @@ class Check(Proposer):
 
     def propose(self, context: Context) -> Iterator[Candidate]:
         archive, pending = self.archive, context.pending
-        stalled = len(archive) - self._quiet_since > self._period
+        stalled = len(archive) - self._quiet_since > self._period + len(pending)
         if (self._surprise is None and not stalled) or pending.unknown:
             return
         # From the first half, so that it predates a change that made the later trials the best.

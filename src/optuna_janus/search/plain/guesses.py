@@ -1,6 +1,6 @@
 """First guesses: random points, the middle of the space, and what was best before a change."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from optuna_janus.data.note import Note, Origin
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
 TRIES = 20
+RESTART_MARGIN = 0.15  # simulators often fail or level off near their bounds
 # A parameter that seemed to be added may prove conditional. Its old trial is then not repeated.
 SLIGHT_MOVE = 1e-6
 
@@ -31,15 +32,17 @@ def in_branch_of(archive: Archive, row: int, point: Array) -> Array:
 
 
 class RandomStart(Proposer):
-    """Random points until ``wanted`` trials have values."""
+    """Random points until ``wanted()`` trials have values."""
 
-    def __init__(self, archive: Archive, wanted: int) -> None:
+    def __init__(
+        self, archive: Archive, wanted: Callable[[], int], origin: str = Origin.STARTUP
+    ) -> None:
         super().__init__(archive)
-        self._wanted = wanted
+        self._wanted, self._origin = wanted, origin
 
     def propose(self, context: Context) -> Iterator[Candidate]:
-        if self.archive.n_usable < self._wanted:
-            yield from random_candidates(self.archive, context, Note(Origin.STARTUP))
+        if self.archive.n_usable < self._wanted():
+            yield from random_candidates(self.archive, context, Note(self._origin))
 
 
 class Middle(Proposer):

@@ -13,6 +13,7 @@ from optuna_janus.models.neighbours import automatic_size, window_around
 from optuna_janus.models.steps import best_point
 from optuna_janus.search.options import StepOptions
 from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.search.shares import is_short, steps_lead
 
 MOST_CHOICES = 12  # per parameter and sweep, so that a long list cannot hold up the steps
 PAUSE = 4  # trials per numeric parameter before the second sweep; then the pauses double
@@ -25,8 +26,10 @@ def _moved(origin: Array, axis: int, coordinate: float) -> Array:
 class CategorySweep(Proposer):
     """Each other choice of each categorical parameter, at once and then ever more rarely."""
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Archive, always: bool = True) -> None:
+        """Unless ``always``, bare values are left to the Gaussian process."""
         super().__init__(archive)
+        self._always = always
         self._axes = np.flatnonzero(archive.cube.categorical).tolist()
         self._tried: dict[int, set[float]] = {axis: set() for axis in self._axes}
         self._length = int(np.minimum(archive.cube.levels[self._axes], MOST_CHOICES).sum())
@@ -50,7 +53,8 @@ class CategorySweep(Proposer):
                 yield from (_moved(origin, axis, c) for c in context.rng.permutation(choices))
 
     def propose(self, context: Context) -> Iterator[Candidate]:
-        if (best := self.archive.leader()) is not None:
+        best, count = self.archive.leader(), len(self.archive)
+        if best is not None and (self._always or steps_lead(self.archive, count)):
             moves = self._moves(self.archive.points[best], context)
             for point in itertools.islice(moves, context.pending.unknown, None):
                 yield Candidate(point, Note(Origin.NEIGHBOUR), bold=True)
@@ -75,7 +79,9 @@ class IntegerSweep(Proposer):
         return 0.0
 
     def is_urgent(self) -> bool:
-        return self._is_due and bool(self._axes)
+        count = len(self.archive)
+        leading = steps_lead(self.archive, count) or not is_short(count)
+        return self._is_due and bool(self._axes) and leading
 
     def observe(self, row: int) -> None:
         note, best = self.archive.notes[row], self.archive.leader(row)

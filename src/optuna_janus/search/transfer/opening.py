@@ -1,6 +1,6 @@
 """The first trials of a warm start: a greedy portfolio that does well across the sources."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,16 +20,19 @@ OFFERED = 100
 class Portfolio(Proposer):
     """While no source is trusted, trials are random up to ``n_startup_trials``."""
 
-    def __init__(self, gatherer: Gatherer, n_startup_trials: int) -> None:
+    def __init__(
+        self, gatherer: Gatherer, n_startup_trials: int, unless: Callable[[], bool] = lambda: False
+    ) -> None:
         super().__init__(gatherer.archive)
         self._gatherer, self._n_startup_trials = gatherer, n_startup_trials
+        self._unless = unless
         self._at_pool: Array | None = None
 
     def propose(self, context: Context) -> Iterator[Candidate]:
         position = len(self.archive) + len(context.pending)
-        if position >= self._n_startup_trials:
+        if position >= self._n_startup_trials or self._unless():
             return
-        evidence = self._gatherer.evidence(self.archive.n_usable)
+        evidence = self._gatherer.evidence(len(self.archive))
         distrusted = len(evidence.values) >= LEAST_TRIALS and evidence.weights.sum() < LEAST_TRUST
         if self._gatherer.prior is None or distrusted:
             yield from random_candidates(self.archive, context, evidence.note(Origin.STARTUP))

@@ -6,14 +6,8 @@ import numpy as np
 
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.gp import (
-    GaussianProcess,
-    compress,
-    fit_settings,
-    matern,
-)
+from optuna_janus.models.gp import GaussianProcess, Warp, matern, tune
 
-ITERATIONS = 20
 MOST_TRIALS = 300
 MOST_PAIRS = 2**22  # of points and source trials in memory at once
 
@@ -43,10 +37,11 @@ def fit_source(
     if violations[0] == 0:
         values = np.where(violations[:, None] > 0, values.max(axis=0), values)
     inputs, no_features = embedding(points), np.empty((len(points), 0))
-    never_set = np.r_[np.isnan(points).all(axis=0), False, False]
+    never_set = np.append(np.isnan(points).all(axis=0), np.zeros(4, bool))
     fits = []
-    for z in map(compress, values.T):
-        settings = fit_settings(embedding, inputs, z, no_features, ITERATIONS)
+    for y in values.T:
+        tuning = tune(embedding, inputs, y, np.zeros(len(y)), no_features, trends=False)
+        z, settings = Warp.of(y, tuning.offset)(y), tuning.settings
         model = GaussianProcess(
             embedding, inputs, z, no_features, np.where(never_set, -np.inf, settings)
         )
@@ -55,7 +50,7 @@ def fit_source(
             [np.broadcast_to(scales**2, scaled.shape), -2 * scaled * scales, lengths(scaled) ** 2]
         )
         quality = max(1 - np.mean(model.left_out_errors() ** 2), 0) * z.any()
-        fits.append((quality, settings[:-2], rows, model.amplitude * model.dual, model.dual.sum()))
+        fits.append((quality, settings[:-4], rows, model.amplitude * model.dual, model.dual.sum()))
     qualities, relevances, rows, duals, offsets = map(np.array, zip(*fits, strict=True))
     promising = points[: max(2, len(points) // 10)]
     return SourceModel(

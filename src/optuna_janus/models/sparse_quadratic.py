@@ -1,0 +1,106 @@
+"""The regression of ``quadratic``, with each output on its own few parameters.
+
+Outputs that depend on the same parameters share a kernel. Every trial that moves all parameters
+is then a fresh equation for all outputs, and a few such trials renew the whole Jacobian.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from optuna_janus.data.arrays import TINY, Array, lengths
+from optuna_janus.models.quadratic import EVIDENCE_FOR_NOISE, Design, Quadratic, Smoothing
+
+RIDGE = 1e-10
+
+
+class SparseDesign:
+    """``masks`` has a row of parameters for each output."""
+
+    def __init__(self, design: Design, masks: Array) -> None:
+        self.design, self.masks = design, masks
+        patterns, self.pattern = np.unique(masks, axis=0, return_inverse=True)
+        self.offsets = design.directions * design.relative[:, None]  # in units of the reach
+        squares, prior = self.offsets**2, design.curvature
+        self._linear = np.empty((len(patterns), len(squares), len(squares)))
+        self._second_order = np.empty_like(self._linear)
+        for linear, second, own in zip(self._linear, self._second_order, patterns, strict=True):
+            np.matmul(v := self.offsets[:, own], v.T, out=linear)
+            np.matmul(v := squares[:, own], v.T, out=second)
+        self._second_order *= prior.diagonal
+        self._second_order += prior.full * self._linear**2
+        self._sizes = np.einsum("pii->pi", self._linear).copy()
+
+    def inverses(self, smoothing: Smoothing) -> tuple[Array, Array]:
+        """Each pattern's L⁻¹, for its kernel L Lᵀ, and that kernel's log determinant."""
+        from scipy.linalg import lapack
+
+        bend, cubic, noise = self.design.variances(smoothing)
+        kernels = self._linear + bend * self._second_order + noise
+        diagonals = np.einsum("pii->pi", kernels)
+        diagonals += cubic * self._sizes**3 + noise + RIDGE * diagonals + (self._sizes == 0)
+        diagonals *= self.design.inflation
+        roots = np.linalg.cholesky(kernels)
+        determinants = 2 * np.log(np.einsum("pii->pi", roots)).sum(axis=1)
+        for root in roots:
+            root[:] = lapack.dtrtri(root.T, lower=False)[0].T
+        return roots, determinants
+
+    def whiten(self, inverses: Array, changes: Array) -> Array:
+        """Shape (outputs, trials)."""
+        if len(inverses) == len(self.masks) or len(self.masks) < 4 * len(inverses):
+            return (inverses[self.pattern] @ changes.T[..., None])[..., 0]
+        whitened = np.empty(changes.T.shape)
+        for index, inverse in enumerate(inverses):
+            whitened[self.pattern == index] = changes.T[self.pattern == index] @ inverse.T
+        return whitened
+
+    def choose(self, options: Sequence[Smoothing], changes: Array) -> tuple[Smoothing, Array]:
+        def misfit(fit: tuple[Smoothing, Array, Array]) -> float:
+            energies = lengths(self.whiten(fit[1], changes)) ** 2
+            fits = (
+                len(changes) * np.log(energies + 0.01 * energies.mean() + TINY)
+                + fit[2][self.pattern]
+            )
+            return float(fits.mean()) + EVIDENCE_FOR_NOISE * (fit[0].noise > 0)
+
+        return min(((option, *self.inverses(option)) for option in options), key=misfit)[:2]
+
+    def misfit_matrices(self, inverses: Array) -> Array:
+        """Each output's Q, as in ``signs.misfit_matrix``."""
+        roots = np.concatenate([-inverses.sum(axis=2, keepdims=True), inverses], axis=2)
+        return (roots.transpose(0, 2, 1) @ roots)[self.pattern]
+
+
+class SparseQuadratic(Quadratic):
+    """Replaces the first outputs of a ``dense`` regression, which still gives their errors."""
+
+    def __init__(
+        self, dense: Quadratic, sparse: SparseDesign, inverses: Array, changes: Array
+    ) -> None:
+        vars(self).update(vars(dense))
+        design, m = sparse.design, len(sparse.masks)
+        bend, _, noise = design.variances(dense.smoothing)
+        whitened = sparse.whiten(inverses, changes)
+        duals = sparse.whiten(inverses.transpose(0, 2, 1), whitened.T)
+        self._dense, self._masks, self._trials = dense, sparse.masks * 1.0, sparse.offsets
+        self._unit, self._duals = design.scales / design.reach, bend * design.curvature.full * duals
+        self._bends = bend * design.curvature.diagonal * duals @ sparse.offsets**2 * self._masks
+        self._own_slopes = duals @ sparse.offsets * self._masks
+        self.centre = dense.centre.copy()
+        self.centre[:m] = dense.recorded[:m] + noise * duals.sum(axis=1)
+        self.slopes = self.jacobian(np.zeros(len(self.scales)))
+
+    def __call__(self, offsets: Array) -> Array:
+        outputs, u, m = self._dense(offsets), offsets * self._unit, len(self._masks)
+        along = (u[..., None, :] * self._masks) @ self._trials.T
+        curved = (along * along * self._duals).sum(axis=-1) + u * u @ self._bends.T
+        outputs[..., :m] = self.centre[:m] + u @ self._own_slopes.T + curved
+        return outputs
+
+    def jacobian(self, offset: Array) -> Array:
+        slopes, u = self._dense.jacobian(offset).copy(), offset * self._unit
+        along = (u * self._masks) @ self._trials.T
+        curved = (along * self._duals) @ self._trials * self._masks + self._bends * u
+        slopes[: len(curved)] = (self._own_slopes + 2 * curved) * self._unit
+        return slopes

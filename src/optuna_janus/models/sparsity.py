@@ -1,0 +1,78 @@
+"""Which parameters each entry of the vector depends on, by group testing.
+
+An entry that a probe leaves exactly unchanged does not depend on what the probe moved.
+"""
+
+import numpy as np
+
+from optuna_janus.data.arrays import Array
+
+SPARSE = 0.35  # of the entries: if a single parameter moves fewer, probes move groups
+LEAST_PARAMETERS = 12  # with fewer, groups save nothing
+RESPONDING = 0.7  # -log of the share of entries that a group should leave unchanged
+FEW_LEFT = 0.05  # of the entries: so few dense ones do not hold up the rest
+MOST_KERNEL_ENTRIES = 1e7  # over all distinct rows of the pattern; a fit holds them five times
+SAME = 1e-14  # of an entry: sums may be rounded in another order
+
+
+class Pattern:
+    """``possible[i, j]`` is False once entry i is known not to depend on axis j."""
+
+    def __init__(self, n_entries: int, axes: Array) -> None:
+        self.axes, self.possible = axes, np.ones((n_entries, len(axes)), bool)
+        self.moves, self.group_size = np.zeros(len(axes)), 1.0
+        self.n_probes, self._equations = 0, np.zeros(n_entries)
+        self._singles: list[float] = []
+        self.is_too_large = False
+
+    def observe(self, offset: Array, before: Array, after: Array) -> None:
+        moved = np.abs(offset[self.axes]) > 1e-9
+        changed = np.abs(after - before) > SAME * np.abs(before)
+        unexplained = changed & ~self.possible[:, moved].any(axis=1)  # as in a product with a 0
+        share = float(changed[self._open()].mean()) if self._open().any() else 1.0
+        self.possible[np.ix_(~changed, moved)] = False
+        self.possible[np.ix_(unexplained, moved)] = True
+        self._equations += changed
+        self.moves += moved
+        self.n_probes += 1
+        if moved.sum() == 1 and changed.any():
+            self._singles.append(float(changed.mean()))
+        growth = np.clip(RESPONDING / -np.log(np.clip(1 - share, 0.01, 0.9)), 1 / 2, 3)
+        self.group_size = float(np.clip(moved.sum() * growth, 1, len(moved) / 2))
+        if self.seems_sparse and not self.is_too_large:
+            n_kernels = len(set(map(bytes, np.packbits(self.possible, axis=1))))
+            size = self.window_size() if self.is_measured else self.n_probes
+            self.is_too_large = n_kernels * size**2 > MOST_KERNEL_ENTRIES
+
+    def _open(self) -> Array:
+        """The entries with more parameters in question than equations."""
+        return self.possible.sum(axis=1) > self._equations
+
+    @property
+    def seems_sparse(self) -> bool:
+        """Going by the single probes that moved anything; shared parameters are outvoted."""
+        enough = len(self.axes) >= LEAST_PARAMETERS and len(self._singles) > 0
+        return enough and float(np.mean(np.array(self._singles) < SPARSE)) >= 1 / 3
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self._open().mean() < FEW_LEFT or self.n_probes >= len(self.axes))
+
+    @property
+    def is_useful(self) -> bool:
+        """A dense pattern saves little, and goes stale as peaks and fronts move."""
+        if not self.seems_sparse or self.is_too_large:
+            return False
+        return not self.is_measured or bool(self.possible.mean() <= SPARSE)
+
+    def group(self, rng: np.random.Generator) -> Array:
+        """The axes for the next probe: those that have been moved least."""
+        order = np.argsort(self.moves + rng.random(len(self.axes)))
+        return self.axes[order[: round(self.group_size)]]
+
+    def breadth(self) -> int:
+        """How many parameters all but the densest entries depend on."""
+        return max(int(np.quantile(self.possible.sum(axis=1), 0.9)), 1)
+
+    def window_size(self) -> int:
+        return self.n_probes + 2 * self.breadth() + 2

@@ -1,0 +1,102 @@
+"""A descent's first probes: one per direction, or of groups once they show a sparse Jacobian."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.arrays import Array, unit_rows
+from optuna_janus.data.note import Note, Origin
+from optuna_janus.models.sparsity import Pattern
+from optuna_janus.search.proposer import Candidate
+
+ATTEMPTS = 3  # per direction: either side, then closer
+CLOSER, LONGER = 0.3, 10.0  # after two failures; after no response, as of rounded output
+SINGLES = 3  # always come first, since they can show sparsity
+MANY_AXES = 100
+BATCH_BOUNDS = (20, 100)
+SHORT_FOR_LOSSES = 0.5  # so that few of the hidden signs change
+
+
+class Opening:
+    """``pattern`` is what the probes have shown about the vectors of one ``layout``."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.archive, self.layout = archive, 0
+        self.pattern: Pattern | None = None
+        self.attempts: Counter[int] = Counter()
+        self._measured: set[int] = set()
+        self._still: set[int] = set()
+
+    def observe(self, row: int, is_modelled: bool) -> None:
+        archive, note = self.archive, self.archive.notes[row]
+        axis, start = note.axis - 1, archive.row_of.get(note.anchor - 1, row)
+        self.attempts[axis] += 1
+        still = start != row and archive.values[row, 0] == archive.values[start, 0]
+        if still and axis not in self._still:
+            self._still.add(axis)
+        elif is_modelled or self.attempts[axis] >= ATTEMPTS:
+            self._measured.add(axis)
+        layout, same_branch = archive.layout[row], archive.branch[row] == archive.branch[start]
+        if (
+            start != row
+            and same_branch
+            and layout == archive.layout[start] == (self.layout or layout) != 0
+        ):
+            before, after = archive.entries(np.array([start, row]))
+            axes, self.layout = archive.numeric_axes(archive.points[row]), layout
+            self.pattern = self.pattern or Pattern(len(before), axes)
+            self.pattern.observe(archive.points[row] - archive.points[start], before, after)
+
+    @property
+    def sparse_pattern(self) -> Pattern | None:
+        return self.pattern if self.pattern is not None and self.pattern.is_useful else None
+
+    def open_axes(self, axes: Array, running: set[int]) -> list[int]:
+        pattern = self.pattern
+        if pattern and pattern.seems_sparse and pattern.is_measured and not pattern.is_too_large:
+            return []
+        return [axis for axis in axes.tolist() if axis not in self._measured | running]
+
+    def batch_size(self, centre: int) -> int:
+        """Of many probes, before steps: m residuals can all be cancelled in m directions."""
+        vector, (least, most) = self.archive.vectors[centre], BATCH_BOUNDS
+        return most if vector is None else min(max(len(vector.entries), least), most)
+
+    def _candidate(self, centre: int, point: Array, axis: int) -> Candidate:
+        anchor = int(self.archive.numbers[centre]) + 1
+        return Candidate(point, Note(Origin.PROBE, anchor=anchor, axis=axis + 1), bold=True)
+
+    def along(self, centre: int, axes: Array, axis: int, length: float) -> Iterator[Candidate]:
+        """Either side of the centre; one that a bound cuts short comes last."""
+        archive, cube, attempts = self.archive, self.archive.cube, self.attempts[axis]
+        origin = archive.points[centre]
+        if archive.vectors[centre] is not None and not archive.is_signed(centre):
+            length *= SHORT_FOR_LOSSES
+        length *= LONGER if axis in self._still else CLOSER if attempts > 1 else 1
+        length = max(min(length, 1 / 2), cube.spacing(origin)[axis])
+        direction = np.zeros(cube.dimension)
+        direction[axis] = 1
+        if len(axes) > MANY_AXES and len(self.attempts) >= SINGLES and not cube.discrete[axis]:
+            # A few axes would soon hit their bounds. These orthogonal waves move all parameters.
+            axes = axes[~cube.discrete[axes]]
+            phases = np.pi * (np.arange(len(axes)) + 0.5) * np.searchsorted(axes, axis) / len(axes)
+            signs = np.random.default_rng(0).choice([-1, 1], len(axes))
+            direction[axes] = unit_rows(np.cos(phases) * signs)
+        sides = origin + np.outer([1, -1], (-1) ** attempts * length * direction)
+        points = cube.snap(sides)
+        cut = np.nansum(np.abs(points - sides) * ~cube.discrete, axis=1) > 0
+        for point in points[np.argsort(cut, kind="stable")]:
+            yield self._candidate(centre, point, axis)
+
+    def of_group(
+        self, centre: int, group: Array, length: float, rng: np.random.Generator
+    ) -> Candidate:
+        """Moves each of these parameters by about ``length``, away from a near bound."""
+        point = self.archive.points[centre].copy()
+        moves = length * rng.uniform(1 / 2, 1, len(group))
+        moves = np.maximum(moves, self.archive.cube.spacing(point)[group])
+        moves *= rng.choice([-1, 1], len(group))
+        point[group] += np.where(np.abs(point[group] + moves - 0.5) > 0.5, -moves, moves)
+        return self._candidate(centre, point, int(group[0]) if len(group) == 1 else len(point))

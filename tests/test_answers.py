@@ -1,0 +1,214 @@
+"""Stopping, recommending, the optima, the status and the importances."""
+
+import pickle
+
+import numpy as np
+import optuna
+import pytest
+
+from optuna_janus import (
+    ImportanceEvaluator,
+    JanusSampler,
+    StopWhenConverged,
+    estimate_uncertainty,
+    recommend,
+    report,
+    set_residuals,
+)
+from tests.problems import (
+    TRUTH,
+    CrashError,
+    errors,
+    make_sampler,
+    point,
+    run,
+    trials,
+    value_only,
+    with_residuals,
+)
+
+MISFIT = 0.1 * np.cos(np.arange(9.0) ** 2)
+
+
+def with_misfit(trial):
+    return set_residuals(trial, errors(point(trial)) + MISFIT)
+
+
+def stopped(objective, callback, seed=0, **options):
+    study = optuna.create_study(sampler=JanusSampler(seed=seed))
+    study.optimize(objective, 2000, callbacks=[callback], **options)
+    return study
+
+
+@pytest.mark.parametrize("n_jobs", [1, 4])
+@pytest.mark.parametrize(
+    ("objective", "most"), [(with_residuals, 200), (with_misfit, 200), (value_only, 600)]
+)
+def test_a_study_stops_at_its_optimum(objective, most, n_jobs):
+    study = stopped(objective, pickle.loads(pickle.dumps(StopWhenConverged())), n_jobs=n_jobs)
+    assert len(trials(study)) < most * (1 + (n_jobs > 1))
+    assert study.best_value <= 1.001 * run(JanusSampler(seed=0), objective, 150).best_value + 1e-8
+
+
+def test_the_arguments_set_how_long_it_goes_on():
+    studies = [stopped(with_misfit, StopWhenConverged(n_repeats=n)) for n in (0, 1, 4)]
+    assert len(trials(studies[0])) < len(trials(studies[1])) < len(trials(studies[2]))
+    assert [report(study).optima[0].found for study in studies] == [1, 2, 5]
+    assert not estimate_uncertainty(studies[0]).flags
+    loose, tight = (
+        stopped(lambda t: value_only(t) + 1, StopWhenConverged(tolerance, 0))
+        for tolerance in (0.1, 1e-9)
+    )
+    assert len(trials(loose)) < len(trials(tight))
+    assert tight.best_value < 1 + 1e-7
+
+
+@pytest.mark.parametrize("options", [{"tolerance": 0}, {"n_repeats": -1}, {"n_repeats": 1.5}])
+def test_a_wrong_argument_is_refused_by_name(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        StopWhenConverged(**options)
+
+
+def test_two_wells_are_listed_best_first():
+    def objective(trial):
+        x, y = point(trial, 2)
+        return set_residuals(trial, [x * x - 1.44, y - 0.3, 0.2 * (x + 1.2), 0.3])
+
+    summary = report(run(JanusSampler(seed=0), objective, 150))
+    assert [optimum.params["x0"] for optimum in summary.optima] == pytest.approx(
+        [-1.2, 1.18], abs=0.03
+    )
+    assert summary.optima[0].value == pytest.approx(0.09)
+    assert min(optimum.found for optimum in summary.optima) > 1
+
+
+def mostly_crashing(trial):
+    if (value := value_only(trial)) and trial.number % 4:
+        raise CrashError
+    return value
+
+
+@pytest.mark.parametrize(
+    ("objective", "n_trials", "status"),
+    [
+        (with_misfit, 7, "searching"),
+        (with_misfit, 40, "converged"),
+        (lambda trial: min(value_only(trial), 0.123456), 20, "plateau"),
+        (mostly_crashing, 40, "failing"),
+    ],
+)
+def test_the_status(objective, n_trials, status):
+    assert report(run(JanusSampler(seed=0), objective, n_trials)).status == status
+
+
+@pytest.mark.parametrize("objective", [with_misfit, value_only])
+@pytest.mark.parametrize("n_trials", [3, 15, 60])
+def test_without_noise_the_best_trial_is_recommended(objective, n_trials):
+    study = run(JanusSampler(seed=0), objective, n_trials)
+    assert recommend(study) == study.best_params
+
+
+@pytest.mark.parametrize(("record", "n_trials"), [(True, 80), (False, 200)])
+def test_under_noise_the_recommendation_halves_the_excess_loss(record, n_trials):
+    excess = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+
+        def objective(trial, rng=rng):
+            r = errors(point(trial))
+            return (
+                set_residuals(trial, r + rng.normal(0, 0.2, 9))
+                if record
+                else r @ r + rng.normal(0, 0.3)
+            )
+
+        study = run(JanusSampler(seed=seed), objective, n_trials)
+        chosen = np.array([list(p.values()) for p in (study.best_params, recommend(study))])
+        excess.append([np.sum(errors(x) ** 2) for x in chosen])
+    best, recommended = np.mean(excess, axis=0)
+    assert recommended < best / 2
+
+
+@pytest.mark.parametrize("record", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_importances_follow_the_effects(record, seed):
+    def objective(trial):
+        r = (point(trial) - TRUTH) * [0, 5, 1, 0]
+        trial.suggest_categorical("idle", ["a", "b"])
+        return set_residuals(trial, np.append(r, 0.1)) if record else float(r @ r)
+
+    study = run(make_sampler("janus", seed), objective, 70)
+    found = optuna.importance.get_param_importances(study, evaluator=ImportanceEvaluator())
+    assert list(found)[:2] == ["x1", "x2"]
+    assert max(found[name] for name in ("x0", "x3", "idle")) < 0.05
+
+
+def test_importances_of_a_target_and_of_some_parameters():
+    study = run(
+        optuna.samplers.RandomSampler(0), lambda t: point(t, 3)[:2].tolist(), 30,
+        directions=["minimize"] * 2,
+    )  # fmt: skip
+    found = ImportanceEvaluator().evaluate(study, ["x0", "x1"], target=lambda t: t.values[1])
+    assert list(found) == ["x1", "x0"]
+    with pytest.raises(ValueError, match="target="):
+        ImportanceEvaluator().evaluate(study)
+    with pytest.raises(ValueError, match="x9"):
+        ImportanceEvaluator().evaluate(study, ["x9"], target=lambda t: t.values[1])
+
+
+TIMES = np.linspace(0, 4, 30)
+WIGGLE = np.random.default_rng(0).normal(0, 0.02, 30)
+
+
+def decay(rate=0.9, highest=5.0):
+    def objective(trial):
+        gain, own = trial.suggest_float("gain", 1, 9), trial.suggest_float("rate", 0, highest)
+        return set_residuals(
+            trial, gain * np.exp(-own * TIMES) - 3 * np.exp(-rate * TIMES) - WIGGLE
+        )
+
+    return objective
+
+
+@pytest.mark.parametrize("same_callback", [True, False])
+@pytest.mark.parametrize(
+    ("before", "after", "rate"),
+    [
+        (decay(), decay(0.5), 0.5),
+        (decay(highest=0.5), decay(), 0.9),
+        (decay(), decay(highest=0.5), 0.5),
+    ],
+    ids=["revised", "widened", "narrowed"],
+)
+def test_a_stopped_study_goes_on_after_a_change(before, after, rate, same_callback):
+    study, stop = optuna.create_study(sampler=make_sampler("janus")), StopWhenConverged()
+    study.optimize(before, 300, callbacks=[stop])
+    study.optimize(after, 300, callbacks=[stop if same_callback else StopWhenConverged()])
+    assert len(study.trials) < 300
+    answers = recommend(study), report(study).best[0].params, estimate_uncertainty(study).params
+    assert [answer["rate"] for answer in answers] == pytest.approx([rate] * 3, abs=0.02)
+
+
+def test_nothing_is_recommended_while_nothing_is_feasible():
+    def objective(trial):
+        trial.set_constraint("never", 1.0)
+        return decay()(trial)
+
+    study = run(make_sampler("janus"), objective, 20)
+    assert set(estimate_uncertainty(study).flags.values()) == {"no estimate"}
+    with pytest.raises(ValueError, match="feasible"):
+        recommend(study)
+
+
+def test_the_errors_are_of_the_best_model_although_another_has_more_trials():
+    def objective(trial):
+        r = point(trial, 1) - WIGGLE
+        if trial.suggest_categorical("model", ["common", "best"]) == "best":
+            return set_residuals(trial, r)
+        return set_residuals(trial, np.append(r, 1.0))
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for k, x in enumerate(np.linspace(-0.1, 0.1, 30)):
+        study.enqueue_trial({"x0": x, "model": "common" if k % 3 else "best"})
+    study.optimize(objective, 30)
+    assert estimate_uncertainty(study).params["model"] == "best"
