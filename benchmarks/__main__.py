@@ -5,8 +5,8 @@ import os
 import sys
 
 SUITES = (
-    "calibrate", "fit", "short", "scalar", "front", "transfer", "messy", "wide", "paper", "nist",
-    "overhead",
+    "calibrate", "again", "fit", "sparse", "short", "scalar", "front", "transfer", "messy", "wide",
+    "paper", "nist", "coverage", "stopping", "overhead",
 )  # fmt: skip
 
 

@@ -16,8 +16,9 @@ ABLATIONS = {
 
 def record_errors(trial, errors):
     """Hand one simulation's ``Errors`` to the sampler, and return the objective's value."""
+    residuals = errors.score(errors.residuals) if errors.score else errors.residuals
     optuna_janus.set_residuals(
-        trial, errors.residuals, sigma=errors.sigma, loss=errors.loss, scale=errors.scale
+        trial, residuals, sigma=errors.sigma, loss=errors.loss, scale=errors.scale
     )
     return errors.value
 
@@ -26,11 +27,11 @@ def record_losses(trial, losses):
     optuna_janus.set_component_losses(trial, losses)
 
 
-def sampler(job, n_objectives=1, x0=None):
+def sampler(job, n_objectives=1, x0=None, sources=None):
     if n_objectives > 1:
         return optuna_janus.JanusMooCmixSampler(seed=job.seed)
     settings = {} if job.solver == "ours" else ABLATIONS[job.solver]
-    return optuna_janus.JanusSampler(x0=x0, seed=job.seed, **settings)
+    return optuna_janus.JanusSampler(x0=x0, seed=job.seed, source_studies=sources, **settings)
 
 
 def warm_sampler(job, sources):

@@ -44,7 +44,10 @@ def write_baseline(name, measured, figures):
 
 
 def changes(name, suite, selection, cache):
-    entries = json.loads((FOLDER / f"{name}.json").read_text())
+    if not (path := FOLDER / f"{name}.json").exists():
+        print(f"{name} has no committed figures; `python -m benchmarks {name}` writes them.")
+        return
+    entries = json.loads(path.read_text())
     baseline = {(entry["group"], entry["problem"]): entry for entry in entries}
 
     def committed(*key):

@@ -25,7 +25,7 @@ def run(job, name, squared):
     study.optimize(objective, job.budget)
     found = np.array([study.best_params[name] for name in box.names])
     close = np.abs(found - solution) <= np.maximum(0.1 * errors, 1e-8 * np.abs(solution))
-    stderr = estimate_uncertainty(study).stderr
+    stderr = estimate_uncertainty(study).classical_stderr
     return {
         "at_optimum": close.all() and study.best_value <= 1.01 * known.sum_of_squares,
         "misses": np.abs([stderr[name] for name in box.names] / errors - 1),

@@ -1,5 +1,6 @@
 """The budgets that most studies have: our trials to a peer's results after 20, 40 and 60."""
 
+from dataclasses import replace
 from functools import partial
 
 from benchmarks import reference
@@ -74,6 +75,12 @@ DESIGN = [engineering(*entry) for entry in DESIGNS.items()]
 SUITE = Suite(
     [
         Group("tuning", TUNING, 8, 4, fewer_seeds=SLOW),
+        Group(
+            "tuning, on Optuna's samplers",
+            [replace(case, peers=MIXED) for case in TUNING],
+            8,
+            fewer_seeds=SLOW,
+        ),
         Group("functions", [function(number) for number in range(1, 25)], 8, 4),
         Group("pruned", PRUNED, 8, 4, fewer_seeds=SLOW),
         Group("pruned, in steps", PRUNED, 8, 4, fewer_seeds=SLOW, unit="steps"),
