@@ -8,7 +8,7 @@ import optuna
 from scipy.integrate import odeint
 from tqdm import tqdm
 
-from optuna_janus import JanusSampler, estimate_uncertainty, set_residuals
+from optuna_janus import JanusSampler, StopWhenConverged, estimate_uncertainty, set_residuals
 
 # Thousands of pelts, 1900 to 1920, as tabulated by P. Howard (Modeling Basics, Texas A&M, 2009)
 # and distributed with PINTS.
@@ -53,14 +53,14 @@ def simulate(p, years):
 def objective(trial):
     p = {name: trial.suggest_float(name, *bounds, log=True) for name, bounds in RANGES.items()}
     residuals = simulate(p, YEARS) - np.log(COUNTS)
-    set_residuals(trial, residuals)
-    return float(np.sum(residuals**2))
+    return set_residuals(trial, {"hares": residuals[:, 0], "lynxes": residuals[:, 1]})
 
 
-def run(sampler, n_trials):
+def run(sampler, n_trials, *callbacks):
     study = optuna.create_study(sampler=sampler)
-    for _ in tqdm(range(n_trials), f"{type(sampler).__name__:>13}"):
-        study.optimize(objective, n_trials=1, catch=SolveError)
+    with tqdm(total=n_trials, desc=f"{type(sampler).__name__:>13}") as bar:
+        callbacks = [*callbacks, lambda *_: bar.update()]
+        study.optimize(objective, n_trials, catch=SolveError, callbacks=callbacks)
     return study
 
 
@@ -68,14 +68,18 @@ def best_so_far(study):
     return np.minimum.accumulate([t.value or np.inf for t in study.get_trials(deepcopy=False)])
 
 
-def draw(studies, path):
+def draw(studies, uncertainty, path):
     figure, (fit, progress) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
     years = np.linspace(1900, 1920, 400)
-    populations = np.exp(simulate(studies["JanusSampler"].best_params, years))
+    logs = simulate(uncertainty.params, years)
     for column, (name, colour) in enumerate([("hares", "tab:brown"), ("lynxes", "tab:purple")]):
-        fit.plot(years, populations[:, column], color=colour, label=name)
+        curve, error = logs[:, column], np.interp(years, YEARS, uncertainty.fitted_stderr[name])
+        band = np.exp([curve - 2 * error, curve + 2 * error])
+        fit.fill_between(years, *band, color=colour, alpha=0.2, linewidth=0)
+        fit.plot(years, np.exp(curve), color=colour, label=name)
         fit.plot(YEARS, COUNTS[:, column], "o", color=colour, markersize=4)
-    fit.set(title="Counts and fitted model", ylabel="thousands of pelts", xticks=YEARS[::5])
+    fit.set(title="Fitted model ± 2 standard errors", ylabel="thousands of pelts")
+    fit.set_xticks(YEARS[::5])
     for name, study in studies.items():
         curve = best_so_far(study)
         progress.step(np.arange(len(curve)) + 1, curve, where="post", label=name)
@@ -89,18 +93,21 @@ def draw(studies, path):
 def main(path="hare_and_lynx.png"):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     studies = {
-        "JanusSampler": run(JanusSampler(seed=0), 300),
+        "JanusSampler": run(JanusSampler(seed=0), 1000, StopWhenConverged()),
         "CmaEsSampler": run(optuna.samplers.CmaEsSampler(seed=0), 1000),
         "TPESampler": run(optuna.samplers.TPESampler(seed=0), 1000),
     }
-    print(f"\n{estimate_uncertainty(studies['JanusSampler'])}")
+    uncertainty = estimate_uncertainty(studies["JanusSampler"])
+    print(
+        f"\nJanusSampler stopped after {len(studies['JanusSampler'].trials)} trials.\n{uncertainty}"
+    )
     print(f"\nTrials to a sum of squares below {GOOD_FIT}:")
     for name, study in studies.items():
         curve = best_so_far(study)
         needed = np.argmax(curve < GOOD_FIT) + 1 if curve[-1] < GOOD_FIT else f"over {len(curve)}"
         failed = len(study.get_trials(False, [optuna.trial.TrialState.FAIL]))
         print(f"  {name:13} {needed:>9}   (best {curve[-1]:.4f}, {failed} failed solves)")
-    draw(studies, path)
+    draw(studies, uncertainty, path)
     print(f"\nSaved {path}")
 
 
