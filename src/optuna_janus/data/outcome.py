@@ -12,7 +12,6 @@ class Outcome(Enum):
     COMPLETE = auto()
     PRUNED = auto()  # a poor result, whose value is estimated from its intermediate values
     FAILED = auto()  # raised, returned a penalty or no finite value, or was pruned unreported
-    LOST = auto()  # still marked as running, long after later trials have finished
 
 
 @dataclass(frozen=True)
