@@ -69,6 +69,22 @@ def test_a_wrong_argument_is_refused_by_name(options):
         StopWhenConverged(**options)
 
 
+def test_a_callback_that_is_used_again_waits_for_revised_data_to_show():
+    callback, truth = StopWhenConverged(n_repeats=0), TRUTH.copy()
+
+    def objective(trial):
+        return set_residuals(trial, errors(point(trial), truth) + MISFIT)
+
+    length = len(trials(stopped(objective, callback)))
+    study = optuna.create_study(sampler=JanusSampler(seed=0))
+    study.optimize(objective, length - 1, callbacks=[callback])  # ends without being stopped
+    truth += 0.001
+    study.optimize(objective, 200, callbacks=[callback])
+    assert report(study).since >= length - 1
+    truth -= 0.001
+    assert len(trials(stopped(objective, callback))) == length
+
+
 def test_two_wells_are_listed_best_first():
     def objective(trial):
         x, y = point(trial, 2)
@@ -127,6 +143,28 @@ def test_under_noise_the_recommendation_halves_the_excess_loss(record, n_trials)
         excess.append([np.sum(errors(x) ** 2) for x in chosen])
     best, recommended = np.mean(excess, axis=0)
     assert recommended < best / 2
+
+
+def test_noisy_values_get_a_recommendation_that_is_feasible_and_within_dependent_ranges():
+    rng = np.random.default_rng(0)
+
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 2)
+        y = trial.suggest_float("y", 0, x)
+        trial.set_constraint("limit", x - 1)
+        return (x - 1.5) ** 2 + (y - 0.5) ** 2 + rng.normal(0, 0.05)
+
+    chosen = recommend(run(JanusSampler(seed=0), objective, 120))
+    assert 0.9 < chosen["x"] <= 1
+    assert chosen["y"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_steps_on_bare_values_stay_wide_once_a_check_has_shown_noise():
+    rng = np.random.default_rng(0)
+    study = run(JanusSampler(seed=0), lambda t: value_only(t) + rng.normal(0, 0.3), 120)
+    notes = [trial.system_attrs["janus"] for trial in trials(study)]
+    later = notes[[note["origin"] for note in notes].index("check") + 1 :]
+    assert np.median([note["radius"] for note in later if note["origin"] == "step"]) > 0.02
 
 
 @pytest.mark.parametrize("record", [True, False])

@@ -5,7 +5,7 @@ import optuna
 import pandas as pd
 import pytest
 
-from optuna_janus import JanusSampler, estimate_uncertainty, report, set_residuals
+from optuna_janus import JanusSampler, estimate_uncertainty, recommend, report, set_residuals
 from optuna_janus.models.constraints import smooth_constraints
 from tests.problems import TRUTH, errors, least, loss_study, params, point, run
 
@@ -100,8 +100,38 @@ def test_a_solver_that_gives_up_cannot_win_by_its_missing_residuals(seed):
     assert study.best_params["rate"] == pytest.approx(1, abs=0.1)
 
 
-def test_masked_data_may_end_in_gaps_and_gaps_that_vary_are_named():
-    study = optuna.create_study(sampler=JanusSampler(seed=0))
+def test_masked_data_may_end_in_gaps():
+    study = optuna.create_study()
+    study.optimize(lambda trial: set_residuals(trial, [1.0, 2.0, 3.0]), 1)
     assert set_residuals(study.ask(), 3 - np.ma.masked_invalid([1.0, np.nan, np.nan])) == 4
-    with pytest.warns(UserWarning, match="another number of NaN"):
-        study.optimize(lambda t: set_residuals(t, [*point(t), np.nan if t.number > 2 else 1, 1]), 5)
+
+
+def scattered_nan(trial):
+    """Above a rate of 2, the largest errors are missing, and the loss is the lowest of all."""
+    rate = trial.suggest_float("rate", 0, 5)
+    r = np.array([3.0, 0, 3, 0, 0, 0]) + 0.1 * (rate - 1) * np.array([0, 1, 0, 1, 1, 1])
+    return set_residuals(trial, np.where((rate > 2) & (r == 3), np.nan, r))
+
+
+@pytest.mark.parametrize("first", [0.5, 4.0])
+def test_gaps_that_depend_on_the_parameters_cannot_win(first):
+    study = optuna.create_study(sampler=JanusSampler(seed=0))
+    for rate in (first, 1.5, 3.0):
+        study.enqueue_trial({"rate": rate})
+    with pytest.warns(UserWarning, match="NaN where the trial before had numbers"):
+        study.optimize(scattered_nan, 30)
+    assert recommend(study)["rate"] == pytest.approx(1, abs=0.01)
+    assert report(study).since == (first > 2)
+
+
+def test_observations_that_are_struck_out_later_become_the_new_objective():
+    def objective(trial):
+        r = errors(point(trial)) + 5 * (np.arange(9) == 2)
+        return set_residuals(trial, r * mask)
+
+    mask, study = np.ones(9), optuna.create_study(sampler=JanusSampler(seed=0))
+    study.optimize(objective, 30)
+    mask[2] = np.nan
+    with pytest.warns(UserWarning, match="mask them"):
+        study.optimize(objective, 40)
+    assert list(recommend(study).values()) == pytest.approx(TRUTH, abs=1e-3)

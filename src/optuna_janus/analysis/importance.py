@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.gp import GaussianProcess, Warp, tune
+from optuna_janus.models.gp import fitted_mean
 from optuna_janus.study.history import History
 
 MOST_TRIALS = 200
@@ -83,16 +83,9 @@ class ImportanceEvaluator(BaseImportanceEvaluator):
         if not cube.dimension or not np.ptp(y):
             return np.zeros(cube.dimension)
         chosen = _spread_out(embed(points), int(y.argmin()))
-        inputs, none = embed(points[chosen]), np.empty((len(chosen), 0))
-        tuning = tune(embed, inputs, y[chosen], np.zeros(len(chosen)), none, trends=False)
-        z = Warp.of(y[chosen], tuning.offset)(y[chosen])
-        process = GaussianProcess(embed, inputs, z, none, tuning.settings)
+        mean = fitted_mean(embed, points[chosen], y[chosen], trends=False)
         rng = np.random.default_rng(0)
         base, other = points[rng.choice(chosen, SAMPLES)], cube.uniform(SAMPLES, rng)
-
-        def mean(at: Array) -> Array:
-            return process.predict(embed(at), np.empty((len(at), 0)))[0]
-
         level, axes = mean(base), np.eye(cube.dimension, dtype=bool)
         effects = np.array(
             [np.mean((mean(np.where(axis, other, base)) - level) ** 2) for axis in axes]

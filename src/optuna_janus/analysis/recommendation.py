@@ -9,7 +9,9 @@ from optuna import Study
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.data.note import Origin
-from optuna_janus.models.change import RESOLUTION, repeats_of
+from optuna_janus.models.change import repeats_differ
+from optuna_janus.models.embedding import Embedding
+from optuna_janus.models.gp import fitted_mean
 from optuna_janus.models.local import FitOptions, LocalModel, Prior, fit_local
 from optuna_janus.models.neighbours import LARGE_WINDOW, nearest
 from optuna_janus.models.quadratic import Smoothing
@@ -17,20 +19,8 @@ from optuna_janus.models.steps import best_point
 from optuna_janus.study import private
 from optuna_janus.study.history import History
 
+DIFFERENCE = 1e-6
 TRIALS_PER_SLOPE = 3  # with fewer, curvature and noise cannot be told apart
-
-
-def _repeats_differ(archive: Archive) -> bool | None:
-    """Whether checks gave other values than the trial that they repeat; None without any."""
-    count, notes = len(archive), enumerate(archive.notes)
-    checks = [
-        row for row, n in notes if n.origin == Origin.CHECK and n.anchor - 1 in archive.row_of
-    ]
-    repeated = archive.values[repeats_of(archive, checks[-1]), 0] if checks else np.empty(0)
-    if len(repeated) < 2:
-        return None
-    spread = np.median(np.abs(archive.values[:count, 0][archive.complete[:count]] - repeated[0]))
-    return bool(np.ptp(repeated) > 10 * RESOLUTION * spread)
 
 
 def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
@@ -42,17 +32,42 @@ def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
     return fit_local(archive, window, FitOptions(), Prior([Smoothing(*own) for own in levels]))[0]
 
 
-def _optimum_under_noise(archive: Archive, best: int) -> Array | None:
-    noisy = _repeats_differ(archive)
+def _noisy_model(archive: Archive, best: int) -> LocalModel | None:
+    """None unless the trials show noise."""
+    checks = [row for row, note in enumerate(archive.notes) if note.origin == Origin.CHECK]
+    noisy = repeats_differ(archive, checks[-1]) if checks else None
     model = None if noisy is False else _smoothed(archive, best, bool(noisy))
-    if model is None:
-        return None
+    if model is None or noisy:
+        return model
     # Without repeats, the noise must at least rival the differences between the best trials.
     values = np.sort(archive.values[model.window.all_rows, 0])
-    if not noisy and 2 * model.noise() <= values[len(model.window.axes) + 1] - values[0]:
-        return None
-    distances = lengths(model.window.offsets)
-    return best_point(model, archive.cube, float(np.median(distances)))
+    return model if 2 * model.noise() > values[len(model.window.axes) + 1] - values[0] else None
+
+
+def _optimum_of_process(archive: Archive) -> tuple[int, Array]:
+    """The feasible trial with the least mean under a Gaussian process, and the minimum near it.
+
+    A quadratic of noisy values can have its minimum far from every trial; this mean cannot.
+    """
+    from scipy.optimize import minimize
+
+    rows = np.flatnonzero(archive.inside[: len(archive)])
+    rows = rows[np.lexsort((archive.values[rows, 0], archive.violation[rows]))]
+    rows = rows[:: 1 + len(rows) // LARGE_WINDOW]
+    mean = fitted_mean(Embedding(archive.cube), archive.points[rows], archive.values[rows, 0])
+    row = int(rows[np.lexsort((mean(archive.points[rows]), archive.violation[rows]))[0]])
+    point = archive.points[row].copy()
+    free = ~archive.cube.discrete & ~np.isnan(point)
+
+    def with_slope(x: Array) -> tuple[float, Array]:
+        points = np.tile(point, (len(x) + 1, 1))
+        points[:, free] = x + DIFFERENCE * np.eye(len(x) + 1, len(x), -1)
+        means = mean(points)
+        return means[0], (means[1:] - means[0]) / DIFFERENCE
+
+    if free.any() and not archive.constraints.shape[1]:
+        point[free] = minimize(with_slope, point[free], jac=True, bounds=[(0, 1)] * free.sum()).x
+    return row, point
 
 
 def recommend(study: Study) -> dict[str, Any]:
@@ -68,7 +83,11 @@ def recommend(study: Study) -> dict[str, Any]:
         raise ValueError("The study has no complete trial with a finite value.")
     if history.archive.violation[best] > 0:
         raise ValueError("No trial of the study is feasible; report(study) shows the closest.")
-    trial = history.regime.records[best].trial
-    if history.space.relative or (point := _optimum_under_noise(history.archive, best)) is None:
-        return dict(trial.params)
-    return trial.params | history.space.params(point)
+    archive, space, point = history.archive, history.space, None
+    if (model := _noisy_model(archive, best)) is not None:
+        if model.n_components and not space.relative:
+            point = best_point(model, archive.cube, float(np.median(lengths(model.window.offsets))))
+        else:
+            best, point = _optimum_of_process(archive)
+    params = dict(history.regime.records[best].trial.params)
+    return params if point is None or space.relative else params | space.params(point)

@@ -38,7 +38,8 @@ class StopWhenConverged:
         self._tolerance: float = float(tolerance)
         self._n_repeats: int = int(n_repeats)
         self._lock: threading.Lock = threading.Lock()
-        self._began: int | None = None  # the first trial of this call of ``optimize``
+        self._call: object = None
+        self._began = 0  # the first trial of that call of ``optimize``
         self._cache: tuple[History, Runs] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -49,17 +50,16 @@ class StopWhenConverged:
             raise ValueError(f"StopWhenConverged needs one objective, got {len(study.directions)}.")
         with self._lock:
             runs = self._runs_of(study)
-            if self._began is None:
-                self._began = trial.number
+            if (call := private.call_of_optimize(study)) is not self._call:
+                self._call, self._began = call, trial.number
             if self._has_looked_again(runs, trial) and self._is_done(runs):
-                self._began = None
                 study.stop()
 
     def _has_looked_again(self, runs: Runs, trial: FrozenTrial) -> bool:
         """A resumed study may have other data or ranges, which take some trials to show."""
         needed = stall_period(runs.archive.cube.dimension) + MOST_REPEATS if self._began else 0
         checking = any(note.origin == Origin.CHECK for note in runs.archive.notes[-1:])
-        return trial.number - (self._began or 0) >= needed and not checking
+        return trial.number - self._began >= needed and not checking
 
     def _runs_of(self, study: Study) -> Runs:
         trials, (history, runs) = private.all_trials(study), self._cache or (None, None)

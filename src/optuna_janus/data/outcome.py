@@ -48,6 +48,10 @@ class Vector:
         """Equal for vectors whose entries mean the same."""
         return self.signed, len(self.entries), self.gaps, self.declared and self.declared.layout
 
+    @property
+    def n_gaps(self) -> int:
+        return len(self.gaps) // np.intp().nbytes
+
     def positions(self) -> Array:
         """Each entry's index in the vector as it was recorded."""
         gaps = np.frombuffer(self.gaps, np.intp)
@@ -55,7 +59,7 @@ class Vector:
 
     def as_recorded(self, by_entry: Array) -> Array | dict[str, Array]:
         """One number per entry, with NaN in the gaps, and split into any named groups."""
-        whole = np.full(len(self.entries) + len(np.frombuffer(self.gaps, np.intp)), np.nan)
+        whole = np.full(len(self.entries) + self.n_gaps, np.nan)
         whole[self.positions()] = by_entry
         groups = dict(self.declared.groups) if self.declared else {}
         parts = np.split(whole, np.cumsum(list(groups.values()), dtype=int))

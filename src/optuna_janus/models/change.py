@@ -33,6 +33,16 @@ def repeats_of(archive: Archive, check: int) -> Array:
     return repeats if check in repeats else repeats[:0]
 
 
+def repeats_differ(archive: Archive, check: int) -> bool | None:
+    """Whether the checks up to this row gave other values than their trial; None if unknown."""
+    if archive.notes[check].anchor - 1 not in archive.row_of:
+        return None
+    if len(repeated := archive.values[repeats_of(archive, check), 0]) < 2:
+        return None
+    spread = np.median(np.abs(archive.values[:check, 0][archive.complete[:check]] - repeated[0]))
+    return bool(np.ptp(repeated) > 10 * RESOLUTION * spread)
+
+
 def chance_of_noise(repeats: Array, n_new: int, least_noise: float) -> float:
     """An F test of whether the last ``n_new`` rows have the mean of those before them.
 

@@ -6,6 +6,7 @@ x is measured from the middle of the space, and F holds optional linear features
 the logarithms of the relevances (inverse squared length scales), of a, b and c, and of the noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +18,11 @@ LEAST_NOISE = 1e-8
 # Log-normal priors, as (mean, deviation): of a number's and a category's relevance ...
 NUMBER, CATEGORY = (1.2, 1.4), (-0.7, 1.4)
 # ... and of a, b, c and the noise.
-AMPLITUDES = ((-0.3, 1.5), (-2.0, 1.5), (-1.5, 2.5), (-8.0, 3.5))
+AMPLITUDES = ((-0.3, 1.5), (-4.5, 2.0), (-4.5, 3.0), (-8.0, 3.5))
 NO_TREND = -16.0
 BOUNDS = (-16.0, 7.0)
 ITERATIONS = 15
-OFFSETS = (np.inf, 1.0, 0.2, 0.04)  # of the warps, in median gaps from the lowest value
+OFFSETS = (np.inf, 1.0, 0.2, 0.04, 0.008)  # of the warps, in median gaps from the lowest value
 
 
 def matern(squared: Array) -> Array:
@@ -177,3 +178,14 @@ def tune(
     if best is not first:
         settings = fit_settings(embedding, inputs, best(y) - mean, features, prior, settings)
     return Tuning(best.offset, settings)
+
+
+def fitted_mean(
+    embedding: Embedding, points: Array, y: Array, trends: bool = True
+) -> Callable[[Array], Array]:
+    """The warped values of a process that is tuned to these trials, as a function of points."""
+    inputs, none = embedding(points), np.empty((len(points), 0))
+    tuning = tune(embedding, inputs, y, np.zeros(len(y)), none, trends)
+    z = Warp.of(y, tuning.offset)(y)
+    process = GaussianProcess(embedding, inputs, z, none, tuning.settings)
+    return lambda at: process.predict(embedding(at), np.empty((len(at), 0)))[0]

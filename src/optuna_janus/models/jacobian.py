@@ -133,13 +133,13 @@ def _signed(roots: Array, offsets: Array) -> Array:
 
 def _regress(s: Array, offsets: Array, least_noise: float) -> Quadratic:
     """With the most likely scales and smoothing, and noise of at least this norm."""
-    changes, scales, smoothing = s[1:] - s[0], None, Smoothing()
+    changes, stretch, smoothing = s[1:] - s[0], None, Smoothing()
     if changes.shape[1] > len(changes):  # a rotation keeps all that the likelihood needs
         changes = compressed(changes)
     for _ in range(SCALE_ROUNDS):
-        design = Design(offsets, RESIDUAL_CURVATURE, changes=changes, scales=scales)
+        design = Design(offsets, RESIDUAL_CURVATURE, changes=changes, stretch=stretch)
         smoothing, factor = design.most_likely(smoothing, changes)
-        scales = design.better_scales(smoothing, factor, changes)
+        stretch = design.better_scales(smoothing, factor, changes)
     origin, regression = np.zeros(offsets.shape[1]), Quadratic(design, s, smoothing, factor)
     if least_noise < NEGLIGIBLE_NOISE * np.median(lengths(changes)):
         return regression
@@ -158,7 +158,7 @@ def _linearise(
     regression = _regress(s, offsets, rounding)
     residuals, weights = loss.information(regression.centre)
     variances, directions = np.linalg.eigh(regression.slope_covariance())
-    spreads = np.sqrt(np.maximum(variances, 1e-15 * regression.scales.min() ** 2))
+    spreads = np.sqrt(np.maximum(variances, 1e-15 * regression.stretch.scales.min() ** 2))
     error = lengths(weights * regression.amplitudes()) * spreads[:, None] * directions.T
     m = len(units)
     if regression.smoothing.is_noisy:  # most of noise lies outside J's span, and does less harm

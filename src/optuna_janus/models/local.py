@@ -23,6 +23,7 @@ from optuna_janus.models.quadratic import (
 )
 from optuna_janus.models.signs import Signs, recover_signs
 from optuna_janus.models.sparse_quadratic import SparseDesign, SparseQuadratic
+from optuna_janus.models.stretch import Stretch
 from optuna_janus.models.trend import Trend, VectorSource, WithTrend
 
 SURROGATES = (
@@ -145,14 +146,14 @@ class Prior:
     Attributes:
         smoothings: The present one, and those to compare it with.
         signs: Of component losses, from the fit before.
-        scales: Of the parameters, from the fit before; None keeps them equal.
+        stretch: From the fit before; None keeps all directions alike.
         sources: Earlier studies of the same vector.
         masks: The parameters that each entry may depend on; None for all.
     """
 
     smoothings: Sequence[Smoothing] = (Smoothing(),)
     signs: Signs = NO_SIGNS
-    scales: Array | None = None
+    stretch: Stretch | None = None
     sources: Sequence[VectorSource] = ()
     masks: Array | None = None
 
@@ -188,9 +189,9 @@ def _tuned(
     """The scales and the smoothing, a step nearer to the most likely ones for the outputs y."""
     changes, smoothings = y[1:] - y[0], prior.smoothings
     telling = changes[:, :: 1 + changes.shape[1] // MOST_OUTPUTS]
-    if len(changes) <= len(design.scales):  # the slopes alone fit these trials
+    if len(changes) <= design.directions.shape[1]:  # the slopes alone fit these trials
         smoothings = smoothings[:1]
-    elif prior.scales is not None:
+    elif prior.stretch is not None and prior.stretch.shape is None:
         design = design.rescaled(design.better_scales(smoothings[0], factor, telling), changes)
         factor = Cholesky(design.kernel(smoothings[0]))
     return design, *design.choose(smoothings, telling, factor)
@@ -211,7 +212,7 @@ def fit_local(
     remainder = np.empty((len(rows), 0)) if terms.remainder is None else terms.remainder[:, None]
     leading = s if s.size else remainder
     design = Design(
-        window.offsets, curvature, options.ridge, leading[1:] - leading[0], prior.scales
+        window.offsets, curvature, options.ridge, leading[1:] - leading[0], prior.stretch
     )
     factor = Cholesky(design.kernel(prior.smoothings[0]))
     if s.size and prior.masks is not None:

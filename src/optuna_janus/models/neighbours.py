@@ -7,8 +7,10 @@ import numpy as np
 from optuna_janus.data.archive import NO_VECTOR, Archive
 from optuna_janus.data.arrays import Array, lengths, smallest
 from optuna_janus.data.cube import SAME_POINT
+from optuna_janus.models.stretch import Stretch
 
 PER_SLOPE = 2.5  # trials; more of them reach too far, fewer show no curvature
+PER_COEFFICIENT = 1.2  # of a value's quadratic
 LEAST_POOL = 300
 LARGE_WINDOW = 300  # a fit costs the cube of its size
 CLUSTER = 0.01  # trials of a trust region so much smaller than their distance look like one
@@ -45,8 +47,9 @@ class Window:
 
 
 def automatic_size(dimension: int, slopes_suffice: bool, noisy: bool = False) -> int:
-    """A few trials per slope for residuals; two per coefficient of a quadratic for a value."""
-    wanted = round(PER_SLOPE * dimension) + 2 if slopes_suffice else dimension * (dimension + 3) + 2
+    """A few trials per slope for residuals; for a value, a few more than its quadratic needs."""
+    coefficients = dimension * (dimension + 3) / 2
+    wanted = round(PER_SLOPE * dimension if slopes_suffice else PER_COEFFICIENT * coefficients) + 2
     return min(wanted * (2 if noisy else 1), max(LARGE_WINDOW, dimension + 200))
 
 
@@ -58,7 +61,7 @@ def nearest(
     *,
     radius: float | None = None,
     whitening: Array | None = None,
-    scales: Array | None = None,
+    stretch: Stretch | None = None,
     across_categories: bool = False,
 ) -> Window:
     """The nearest of ``rows``, by default of those in the centre's branch.
@@ -81,8 +84,8 @@ def nearest(
         kept &= archive.radius[rows] > CLUSTER * np.maximum(distances, radius)
     if whitening is not None:
         distances = lengths(offsets := offsets @ whitening)
-    elif scales is not None:
-        distances = lengths(offsets * scales)
+    elif stretch is not None:
+        distances = lengths(stretch(offsets))
     order = np.flatnonzero(kept)[smallest(distances[kept], size)]
     layout = archive.layout[centre]
     has_vectors = bool(layout != NO_VECTOR and (archive.layout[rows[order]] == layout).all())
@@ -96,7 +99,7 @@ def window_around(
     size: int,
     radius: float,
     whitening: Array | None = None,
-    scales: Array | None = None,
+    stretch: Stretch | None = None,
     since: int = 0,
 ) -> Window:
     """From the latest of the first ``count`` rows and those of the centre's time.
@@ -110,4 +113,4 @@ def window_around(
     rows = rows[rows >= since]
     usual = archive.layout[centre] == archive.usual_layout[count - 1]
     rows = archive.modelled(rows, count) if usual else rows[archive.usable[rows]]
-    return nearest(archive, centre, rows, size, radius=radius, whitening=whitening, scales=scales)
+    return nearest(archive, centre, rows, size, radius=radius, whitening=whitening, stretch=stretch)

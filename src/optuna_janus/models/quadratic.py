@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, scaled
+from optuna_janus.models.stretch import Stretch
 
 TOP_LEVELS = (9, 20, 6)  # of the ladders of ``Smoothing``
 SLIGHT_NOISE, CLEAR_NOISE = 2, 4  # levels below which the likelihood is flat, and beyond that
@@ -92,11 +93,11 @@ class Design:
         curvature: Curvature,
         ridge: float = 0.0,
         changes: Array | None = None,
-        scales: Array | None = None,
+        stretch: Stretch | None = None,
     ) -> None:
         self.curvature, self._ridge, self._offsets = curvature, ridge, offsets
-        self.scales = np.ones(offsets.shape[1]) if scales is None else scales
-        offsets = offsets * self.scales
+        self.stretch = stretch or Stretch(np.ones(offsets.shape[1]))
+        offsets = self.stretch(offsets)
         self.distances = lengths(offsets)
         self.directions = offsets / self.distances[:, None]
         self.reach = float(np.sort(self.distances)[min(len(offsets) // 2, offsets.shape[1])])
@@ -113,10 +114,10 @@ class Design:
         self._fourth_powers = self.relative**4
         self.inflation = 1.0 if changes is None else self._distrust(changes)
 
-    def rescaled(self, scales: Array, changes: Array) -> "Design":
-        return Design(self._offsets, self.curvature, self._ridge, changes, scales)
+    def rescaled(self, stretch: Stretch, changes: Array) -> "Design":
+        return Design(self._offsets, self.curvature, self._ridge, changes, stretch)
 
-    def better_scales(self, smoothing: Smoothing, factor: Cholesky, changes: Array) -> Array:
+    def better_scales(self, smoothing: Smoothing, factor: Cholesky, changes: Array) -> Stretch:
         """One step of MacKay's fixed-point iteration for the most probable scales."""
         bend, cubic, _ = self.variances(smoothing)
         root = factor.inverse_root()
@@ -136,11 +137,11 @@ class Design:
             first = (self.directions * (matrix @ self.directions)).sum(axis=0)
             return np.maximum(first + 2 * bend * second + 3 * cubic * third, 0)
 
-        logs = np.log(self.scales)  # their prior is a standard normal
+        logs = np.log(self.stretch.scales)  # their prior is a standard normal
         seen = by_axis(duals @ duals.T) + np.maximum(-logs, 0) + SCALE_INERTIA
         expected = by_axis(root.T @ root) + np.maximum(logs, 0) + SCALE_INERTIA
         logs += SCALE_RATE * np.clip(np.log(seen / expected), -SCALE_STEP, SCALE_STEP)
-        return np.exp(logs - logs.mean())
+        return Stretch(np.exp(logs - logs.mean()))
 
     def variances(self, smoothing: Smoothing) -> tuple[float, float, float]:
         """Of the curvature, the cubic error and the noise, at ``reach``; the slope's is 1."""
@@ -218,15 +219,15 @@ class Quadratic:
         bend, _, noise = design.variances(smoothing)
         self.recorded: Array = outputs[0]
         self.centre: Array = outputs[0] + (noise * design.reach / design.relative) @ weights
-        self.scales = design.scales
-        self.slopes: Array = weights.T @ design.directions * self.scales
+        self.stretch = design.stretch
+        self.slopes: Array = self.stretch.pull_back(weights.T @ design.directions)
         bends = weights * (bend / design.reach * design.relative)[:, None]
         prior = design.curvature
         self._full = prior.full * bends
         self._diagonal = bends.T @ (prior.diagonal * design.squares + prior.isotropic)
 
     def __call__(self, offsets: Array) -> Array:
-        along = (stretched := offsets * self.scales) @ self._design.bent.T
+        along = (stretched := self.stretch(offsets)) @ self._design.bent.T
         curved = (along * along) @ self._full + (stretched * stretched) @ self._diagonal.T
         return self.centre + offsets @ self.slopes.T + curved
 
@@ -234,18 +235,25 @@ class Quadratic:
         """Shape (outputs, d)."""
         if not offset.any():
             return self.slopes
-        bent, offset = self._design.bent, offset * self.scales
+        bent, offset = self._design.bent, self.stretch(offset)
         curved = (self._full.T * (bent @ offset)) @ bent + self._diagonal * offset
-        return self.slopes + 2 * self.scales * curved
+        return self.slopes + 2 * self.stretch.pull_back(curved)
+
+    def _stretched_hessian(self, output: int) -> Array:
+        bent = self._design.bent
+        return 2 * ((bent.T * self._full[:, output]) @ bent + np.diag(self._diagonal[output]))
 
     def hessian(self, output: int) -> Array:
-        bent = self._design.bent
-        halves = (bent.T * self._full[:, output]) @ bent + np.diag(self._diagonal[output])
-        return 2 * halves * self.scales * self.scales[:, None]
+        return self.stretch.pull_back(self.stretch.pull_back(self._stretched_hessian(output)).T)
+
+    def rounder_stretch(self) -> Stretch:
+        """For the next fit of the first output."""
+        slope = self._weights[:, 0] @ self._design.directions
+        return self.stretch.rounder(slope, self._stretched_hessian(0), self._design.reach)
 
     def hessian_diagonals(self) -> Array:
-        """Shape (outputs, d)."""
-        return 2 * (self._full.T @ self._design.bent**2 + self._diagonal) * self.scales**2
+        """Along the stretched axes; shape (outputs, d)."""
+        return 2 * (self._full.T @ self._design.bent**2 + self._diagonal)
 
     def amplitudes(self) -> Array:
         """Each output's most likely scale: the prior deviation of its slope."""
@@ -253,14 +261,15 @@ class Quadratic:
 
     def slope_covariance(self) -> Array:
         """Of each output's slope, in units of its squared amplitude."""
-        explained = self._factor.whiten(self._design.directions) * self.scales
-        return np.diag(self.scales**2) - explained.T @ explained
+        explained = self._factor.whiten(self._design.directions)
+        left = np.eye(explained.shape[1]) - explained.T @ explained
+        return self.stretch.pull_back(self.stretch.pull_back(left).T)
 
     def _posterior(self, offset: Array) -> tuple[float, Array]:
         """Of a new trial with unit amplitude: its variance, and its covariance with the slope."""
         design, prior = self._design, self._design.curvature
         bend, cubic, noise = design.variances(self.smoothing)
-        u = offset * self.scales / design.reach
+        u = self.stretch(offset) / design.reach
         size = u @ u
         second = prior.full * (design.bent @ u) ** 2 + prior.isotropic * size
         second += prior.diagonal * design.squares @ (u * u)
@@ -269,7 +278,7 @@ class Quadratic:
         own = (prior.full + prior.isotropic) * size**2 + prior.diagonal * (u**4).sum()
         unexplained = size + bend * own + noise - explained @ explained
         covariance = u - explained @ self._factor.whiten(design.directions)
-        return max(unexplained, 0) + cubic * size**3 + noise, covariance * self.scales
+        return max(unexplained, 0) + cubic * size**3 + noise, self.stretch.pull_back(covariance)
 
     def deviations(self, offset: Array) -> Array:
         """Standard deviation of each output in a new trial at one offset."""

@@ -84,12 +84,13 @@ class SparseQuadratic(Quadratic):
         whitened = sparse.whiten(inverses, changes)
         duals = sparse.whiten(inverses.transpose(0, 2, 1), whitened.T)
         self._dense, self._masks, self._trials = dense, sparse.masks * 1.0, sparse.offsets
-        self._unit, self._duals = design.scales / design.reach, bend * design.curvature.full * duals
+        self._unit = design.stretch.scales / design.reach
+        self._duals = bend * design.curvature.full * duals
         self._bends = bend * design.curvature.diagonal * duals @ sparse.offsets**2 * self._masks
         self._own_slopes = duals @ sparse.offsets * self._masks
         self.centre = dense.centre.copy()
         self.centre[:m] = dense.recorded[:m] + noise * duals.sum(axis=1)
-        self.slopes = self.jacobian(np.zeros(len(self.scales)))
+        self.slopes = self.jacobian(np.zeros(self.slopes.shape[1]))
 
     def __call__(self, offsets: Array) -> Array:
         outputs, u, m = self._dense(offsets), offsets * self._unit, len(self._masks)

@@ -1,6 +1,6 @@
 """Minimises a local model within a trust region, without spending a trial.
 
-Steps are solved for in u = offset / scale, where the trust region is the unit ball.
+Steps are solved for in u = offset / scale, where the trust region is |u @ shape| <= 1.
 """
 
 import math
@@ -31,13 +31,14 @@ CELL_REACH = 1.5  # a discrete parameter's region always holds its neighbouring 
 
 @dataclass(frozen=True)
 class Region:
-    """The ellipsoid with semi-axes ``scale``, cut by a box of offsets and perhaps a wall."""
+    """The ellipsoid that reaches ``scale`` along the axes, cut by a box of offsets and perhaps a wall."""
 
     scale: Array
     low: Array
     high: Array
     damping: float = 0.0
     wall: Wall | None = None
+    shape: Array | None = None
 
 
 def _linearised(model: LocalModel, u: Array, outputs: Array, scale: Array) -> Subproblem:
@@ -58,7 +59,8 @@ def _gauss_newton(model: LocalModel, region: Region) -> Array:
     start = loss = float(model.loss_of(outputs))
     once = region.damping or not model.n_components
     for _ in range(1 if once else ITERATIONS):
-        aim = bounded_step(_linearised(model, u, outputs, scale), low, high, region.damping)
+        problem = _linearised(model, u, outputs, scale)
+        aim = bounded_step(problem, low, high, region.damping, region.shape)
         tries = u + BACKTRACKING * (aim - u)
         predictions = model.regression(tries * scale)
         losses = model.loss_of(predictions)
@@ -91,6 +93,7 @@ def _programme(model: LocalModel, region: Region, start: Array, margins: Array) 
     from scipy.optimize import minimize
 
     scale, d = region.scale, len(region.scale)
+    metric = np.eye(d) if region.shape is None else region.shape @ region.shape
 
     def terms(u: Array) -> tuple[Array, Array]:
         values, slopes = _pieces(model, u * scale, margins)
@@ -108,12 +111,12 @@ def _programme(model: LocalModel, region: Region, start: Array, margins: Array) 
     def room(z: Array) -> Array:
         u = z[:d]
         return np.r_[
-            slacks @ z[d:] - (terms(u)[0] - levels) / sizes, 1 - u @ u, height - normal @ u
+            slacks @ z[d:] - (terms(u)[0] - levels) / sizes, 1 - u @ metric @ u, height - normal @ u
         ]
 
     def room_slopes(z: Array) -> Array:
         rows = np.hstack([-terms(z[:d])[1] / sizes[:, None], slacks])
-        return np.vstack([rows, np.r_[-2 * z[:d], 0, 0], np.r_[-normal, 0, 0]])
+        return np.vstack([rows, np.r_[-2 * metric @ z[:d], 0, 0], np.r_[-normal, 0, 0]])
 
     prices = np.r_[np.zeros(d), 1, PRICE_OF_VIOLATION]
     bounds = [*zip(region.low / scale, region.high / scale, strict=True), (None, None), (0, None)]
@@ -123,7 +126,7 @@ def _programme(model: LocalModel, region: Region, start: Array, margins: Array) 
         options={"maxiter": 40, "ftol": TOLERANCE},
     )  # fmt: skip
     u = np.nan_to_num(result.x[:d])
-    return np.clip(u / max(1.0, math.sqrt(u @ u)) * scale, region.low, region.high)
+    return np.clip(u / max(1.0, math.sqrt(abs(u @ metric @ u))) * scale, region.low, region.high)
 
 
 def best_offset(model: LocalModel, region: Region) -> Array:
@@ -155,23 +158,23 @@ def best_point(
     A discrete parameter may always move by one value. It is rounded, and the continuous ones
     then make up for the rounding.
     """
-    origin, axes = model.window.origin, model.window.axes
+    origin, axes, stretch = model.window.origin, model.window.axes, model.regression.stretch
     low, high = -origin[axes], 1 - origin[axes]
 
-    def solve(region: Region) -> Array:
+    def solve(scale: Array, low: Array, high: Array) -> Array:
         point = origin.copy()
-        point[axes] += best_offset(model, region)
+        point[axes] += best_offset(model, Region(scale, low, high, damping, wall, stretch.shape))
         return cube.snap(point)
 
     discrete = cube.discrete[axes]
-    semi_axes = radius / model.regression.scales
+    semi_axes = radius / stretch.scales
     scale = np.maximum(semi_axes, CELL_REACH * cube.spacing(origin)[axes])
     if not discrete.any():
-        return solve(Region(scale, low, high, damping, wall))
-    starts = [solve(Region(scale, low, high, damping, wall)), origin] if start is None else [start]
+        return solve(scale, low, high)
+    starts = [solve(scale, low, high), origin] if start is None else [start]
     points = []
     for rounded in starts:
         held = (rounded - origin)[axes]
         box = np.where(discrete, held, low), np.where(discrete, held, high)
-        points.append(solve(Region(np.where(discrete, HELD_SCALE, semi_axes), *box, damping, wall)))
+        points.append(solve(np.where(discrete, HELD_SCALE, semi_axes), *box))
     return points[np.lexsort(model.predict(np.array(points)[:, axes]))[0]]

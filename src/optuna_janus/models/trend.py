@@ -139,7 +139,7 @@ class WithTrend(Quadratic):
     def __init__(self, discrepancy: Quadratic, trend: Trend) -> None:
         vars(self).update(vars(discrepancy))
         self._discrepancy, self._trend = discrepancy, trend
-        self.slopes = self.jacobian(np.zeros(len(self.scales)))
+        self.slopes = self.jacobian(np.zeros(self.slopes.shape[1]))
 
     def __call__(self, offsets: Array) -> Array:
         outputs, trend = self._discrepancy(offsets), self._trend(offsets)

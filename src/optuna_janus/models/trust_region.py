@@ -1,4 +1,4 @@
-"""Minimises a quadratic inside the unit ball and a box."""
+"""Minimises a quadratic inside a box and the unit ball, or an ellipsoid |u @ shape| <= 1."""
 
 import math
 from collections.abc import Callable
@@ -6,29 +6,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optuna_janus.data.arrays import TINY, Array
+from optuna_janus.data.arrays import TINY, Array, lengths
 
 MOST_RELEASES = 15  # further solves, to free coordinates that were held at a face too early
 RADIUS_TOLERANCE = 1.02
 
 
+Restriction = Callable[[Array], Array]
+
+
 class Subproblem(NamedTuple):
     """A quadratic in u.
 
-    ``spectrum(free, held)`` gives its curvatures, slopes and directions (rows) in the free
-    coordinates, beside the held ones.
+    ``spectrum(restrict, start)`` gives its curvatures, slopes and directions (rows) at ``start``,
+    in the coordinates into which ``restrict`` turns a row of slopes.
     """
 
     gradient: Callable[[Array], Array]
-    spectrum: Callable[[Array, Array], tuple[Array, Array, Array]]
+    spectrum: Callable[[Restriction, Array], tuple[Array, Array, Array]]
 
 
 def least_squares_spectrum(jacobian: Array, residuals: Array) -> Subproblem:
     """|r + J u|² / 2. JᵀJ is never formed, since that would square the condition number."""
 
-    def spectrum(free: Array, held: Array) -> tuple[Array, Array, Array]:
-        left, singular, right = np.linalg.svd(jacobian[:, free], full_matrices=False)
-        return singular * singular, singular * ((residuals + jacobian @ held) @ left), right
+    def spectrum(restrict: Restriction, start: Array) -> tuple[Array, Array, Array]:
+        left, singular, right = np.linalg.svd(restrict(jacobian), full_matrices=False)
+        return singular * singular, singular * ((residuals + jacobian @ start) @ left), right
 
     return Subproblem(lambda u: (residuals + jacobian @ u) @ jacobian, spectrum)
 
@@ -36,9 +39,9 @@ def least_squares_spectrum(jacobian: Array, residuals: Array) -> Subproblem:
 def quadratic_spectrum(slope: Array, hessian: Array) -> Subproblem:
     """g·u + uᵀHu / 2."""
 
-    def spectrum(free: Array, held: Array) -> tuple[Array, Array, Array]:
-        curvatures, directions = np.linalg.eigh(hessian[free][:, free])
-        return curvatures, (slope + hessian @ held)[free] @ directions, directions.T
+    def spectrum(restrict: Restriction, start: Array) -> tuple[Array, Array, Array]:
+        curvatures, directions = np.linalg.eigh(restrict(restrict(hessian).T))
+        return curvatures, restrict(slope + hessian @ start) @ directions, directions.T
 
     return Subproblem(lambda u: slope + hessian @ u, spectrum)
 
@@ -66,25 +69,44 @@ def ball_step(curvatures: Array, slopes: Array, radius: float, damping: float = 
     return -z
 
 
-def _free_minimum(problem: Subproblem, u: Array, free: Array, damping: float) -> Array:
-    held = np.where(free, 0.0, u)
-    if free.any():
-        curvatures, slopes, directions = problem.spectrum(free, held)
-        room = math.sqrt(max(1 - held @ held, 1e-6))
-        held[free] = ball_step(curvatures, slopes, room, damping) @ directions
-    return held
+def _free_minimum(
+    problem: Subproblem, u: Array, free: Array, damping: float, shape: Array | None
+) -> Array:
+    start = np.where(free, 0.0, u)
+    if not free.any():
+        return start
+    basis, used = None, start @ start
+    if shape is not None:  # the held coordinates cut a smaller ellipsoid out, off the centre
+        across, triangle = np.linalg.qr(shape[free].T)
+        basis = np.linalg.inv(triangle)
+        start[free] = -basis @ (start @ shape @ across)
+        used = float(lengths(start @ shape)) ** 2
+
+    def restrict(slopes: Array) -> Array:
+        return slopes[..., free] if basis is None else slopes[..., free] @ basis
+
+    curvatures, slopes, directions = problem.spectrum(restrict, start)
+    step = ball_step(curvatures, slopes, math.sqrt(max(1 - used, 1e-6)), damping) @ directions
+    start[free] += step if basis is None else basis @ step
+    return start
 
 
-def _pulled_inwards(problem: Subproblem, u: Array, free: Array, low: Array, high: Array) -> Array:
+def _pulled_inwards(
+    problem: Subproblem, u: Array, free: Array, low: Array, high: Array, shape: Array | None
+) -> Array:
     """The held coordinates whose Lagrange multiplier has the wrong sign."""
-    gradient = problem.gradient(u)
-    ball = max(-float(gradient[free] @ u[free]) / (float(u[free] @ u[free]) + TINY), 0)
-    pull = -(gradient + ball * u)
+    gradient, normal = problem.gradient(u), u if shape is None else shape @ (u @ shape)
+    ball = max(
+        -float(gradient[free] @ normal[free]) / (float(normal[free] @ normal[free]) + TINY), 0
+    )
+    pull = -(gradient + ball * normal)
     return ~free & (low < high) & np.where(u <= low, pull > 0, pull < 0)
 
 
-def bounded_step(problem: Subproblem, low: Array, high: Array, damping: float = 0.0) -> Array:
-    """The minimum within the unit ball and the box, by an active set.
+def bounded_step(
+    problem: Subproblem, low: Array, high: Array, damping: float = 0.0, shape: Array | None = None
+) -> Array:
+    """The minimum within the ellipsoid and the box, by an active set.
 
     Coordinates that leave the box are first held at its faces all at once. Those that pull back
     in are then freed, as in Stark and Parker's bounded-variable least squares.
@@ -92,7 +114,7 @@ def bounded_step(problem: Subproblem, low: Array, high: Array, damping: float = 
     free = low < high
     u = np.where(free, 0.0, low)
     while True:
-        aim = _free_minimum(problem, u, free, damping)
+        aim = _free_minimum(problem, u, free, damping, shape)
         u = np.minimum(np.maximum(aim, low), high)
         if (u == aim).all():
             break
@@ -100,11 +122,11 @@ def bounded_step(problem: Subproblem, low: Array, high: Array, damping: float = 
     settled = True
     for _ in range(0 if free.all() else MOST_RELEASES):
         if settled:
-            released = _pulled_inwards(problem, u, free, low, high)
+            released = _pulled_inwards(problem, u, free, low, high, shape)
             if not released.any():
                 break
             free = free | released
-        aim = _free_minimum(problem, u, free, damping)
+        aim = _free_minimum(problem, u, free, damping, shape)
         inside = np.minimum(np.maximum(aim, low), high)
         reach = np.divide(inside - u, aim - u, out=np.ones(len(u)), where=inside != aim)
         blocked = (inside != aim) & (reach <= reach.min())

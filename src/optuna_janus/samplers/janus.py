@@ -44,7 +44,7 @@ Auto = Literal["auto"]
 MAX_PARAMETERS = 5000
 X0_ATTEMPTS = 2  # a failure may be an interrupt or a crash
 GREED = 4.0  # a proposer that makes all the gains has five times its claim
-RANDOM_FOR_VALUES = 3  # trials before the Gaussian process
+RANDOM_FOR_VALUES = 3  # trials before the Gaussian process, where categories make it open
 MOST_BAYES_PARAMETERS = 40  # a short study cannot fill more
 
 
@@ -240,7 +240,7 @@ class JanusSampler(StorageBackedSampler):
             return
         if not self._x0:
             yield Middle(archive)
-        if self._adapts and self._options.steps.probe is None:
+        if self._adapts and self._options.steps.probe is None and archive.cube.categorical.any():
             yield RandomStart(archive, n_random)
 
     @staticmethod

@@ -6,7 +6,7 @@ from typing import Any
 from optuna import Study
 from optuna.trial import FrozenTrial
 
-from optuna_janus.data.note import NO_NOTE, Basis, Note
+from optuna_janus.data.note import NO_NOTE, Basis, Note, Origin
 from optuna_janus.study import private
 
 KEY = "janus"
@@ -57,6 +57,11 @@ def write_note(study: Study, trial: FrozenTrial, note: Note) -> None:
                 list(value) if isinstance(value, tuple) else getattr(value, "value", value)
             )
     private.set_trial_attr(study, trial, KEY, stored)
+
+
+def is_check(trial: FrozenTrial) -> bool:
+    stored = trial.system_attrs.get(KEY)
+    return isinstance(stored, dict) and stored.get("origin") == Origin.CHECK
 
 
 def _is_legal(value: Any, kind: type) -> bool:

@@ -27,6 +27,16 @@ def location(study: Study) -> tuple[object, int, str]:
     return study._storage, study._study_id, study.study_name
 
 
+def call_of_optimize(study: Study) -> object:
+    """An object that is the same throughout one call of ``optimize``, and new in the next.
+
+    Each call begins by clearing the flag that ``study.stop`` sets, and only tests its truth.
+    """
+    if study._stop_flag is False:
+        study._stop_flag = []  # type: ignore[assignment]
+    return study._stop_flag
+
+
 def set_trial_attr(study: Study, trial: FrozenTrial, key: str, value: Any) -> None:
     study._storage.set_trial_system_attr(trial._trial_id, key, value)
 

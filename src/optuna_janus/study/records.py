@@ -60,7 +60,6 @@ class Reader:
         self._directions, self._losses_attr = directions, losses_attr
         self._penalties = [Penalties() for _ in directions]
         self._curves: deque[tuple[Curve, float]] = deque(maxlen=RECENT_CURVES)
-        self._n_missing: dict[int, int] = {}  # by the recorded length
         self.skipped_vectors: Counter[str] = Counter()
         self.warnings: dict[str, str] = {}  # the first message of each kind
 
@@ -104,23 +103,11 @@ class Reader:
             )
             return NO_NOTE
 
-    def _noting_gaps(self, vector: Vector | None, trial: FrozenTrial) -> Vector | None:
-        if vector is not None:
-            n_missing = len(vector.gaps) // np.intp().nbytes
-            if self._n_missing.setdefault(len(vector.entries) + n_missing, n_missing) != n_missing:
-                self.warnings.setdefault(
-                    "gaps",
-                    f"Trial {trial.number} has another number of NaN residuals than earlier ones, "
-                    "so their losses do not compare. Unless the data changed, let the objective "
-                    "raise when the model gives NaN.",
-                )
-        return vector
-
     def _vector(self, trial: FrozenTrial) -> Vector | None:
         if self._losses_attr is None:
             return None
         try:
-            return self._noting_gaps(read_vector(trial, self._losses_attr), trial)
+            return read_vector(trial, self._losses_attr)
         except UnusableVectorError as error:
             reason = str(error)
             self.skipped_vectors[reason] += 1

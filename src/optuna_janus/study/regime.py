@@ -29,6 +29,7 @@ class Regime:
         self.view = zlib.crc32(str(edit.start).encode(), space.checksum())
         self._whole: set[bytes] = set()  # which parameters complete trials lack
         self._broken_off: set[bytes] = set()
+        self._most_entries: dict[int, int] = {}  # by the length with the gaps
 
     def is_whole(self, point: Array) -> bool:
         """Whether a trial has as many parameters as complete trials do."""
@@ -62,11 +63,21 @@ class Regime:
             cell=cell,
         )
         self.records.append(record)
+        if self._fills_gaps(record):
+            return Edit(trial.number, f"trial {trial.number} has residuals that were NaN before")
         if record.note.origin != Origin.CHECK or record.note.anchor - 1 not in archive.row_of:
             return None
         if (start := first_changed(archive, len(archive) - 1)) is None or start <= self.edit.start:
             return None
         return Edit(start, f"trial {record.note.anchor - 1}'s parameters give another result now")
+
+    def _fills_gaps(self, record: Record) -> bool:
+        """The earlier losses are then too low to compare, whether data or a solver left gaps."""
+        if (vector := record.vector) is None or record.outcome != Outcome.COMPLETE:
+            return False
+        present = len(vector.entries)
+        before = self._most_entries.setdefault(present + vector.n_gaps, present)
+        return present > before and record.trial.number > self.edit.start
 
     def best_of(self, records: Sequence[Record]) -> Array:
         """The points, in this space, of the best of other records; of a front, d + 1 at most."""

@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from optuna.trial import BaseTrial, FrozenTrial
+from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
 from optuna_janus.data.arrays import Array
 from optuna_janus.data.outcome import Declaration, Vector
 from optuna_janus.models.loss import RHO, declared_loss
+from optuna_janus.study import private
+from optuna_janus.study.notes import is_check
 
 RESIDUALS = "residuals"
 COMPONENT_LOSSES = "component_losses"
 DECLARED = "residuals:loss"
 MAX_ENTRIES = 1_000_000
 
-BROKEN_OFF = (
-    "The residuals end in NaN or are mostly NaN, so the trial fails. If these are gaps in the "
-    "data, mask them: numpy.ma.masked_invalid(measured)."
+GAVE_UP = (
+    "The residuals {}, so the trial fails. If these are gaps in the data, mask them: "
+    "numpy.ma.masked_invalid(measured)."
 )
 NOT_FINITE = "not finite"
 NEGATIVE = "negative losses"
@@ -89,10 +91,29 @@ def _by_group(r: Any, sigma: Any) -> list[tuple[Array, Array]]:
     return pairs
 
 
-def _has_broken_off(residuals: Any) -> bool:
-    """A loss over fewer observations is smaller, so skipping these would reward the failure."""
-    lost = np.isnan(np.ma.filled(np.asanyarray(residuals).astype(complex), 0)).ravel()
-    return bool(lost[-2:].all() or lost.mean() > 1 / 2)
+def _has_lost_observations(trial: BaseTrial, missing: Array) -> bool:
+    """Against the latest complete trial. A check repeats an old one, so its gaps are the data's."""
+    if not isinstance(trial, Trial):
+        return False
+    trials = private.all_trials(trial.study)
+    latest = next((t for t in reversed(trials) if t.state == TrialState.COMPLETE), None)
+    before = np.array(latest.user_attrs.get(RESIDUALS, ()) if latest else (), float).ravel()
+    if is_check(trials[trial.number]) or len(before) != len(missing):
+        return False
+    return bool((missing & ~np.isnan(before)).any())
+
+
+def _sign_of_failure(trial: BaseTrial, r: Any, entries: Array) -> str | None:
+    """A loss over fewer observations is smaller, so skipping these NaN would reward the failure."""
+    if not (missing := np.isnan(entries)).any():
+        return None
+    groups = map(np.asanyarray, r.values() if isinstance(r, Mapping) else [r])
+    unmasked = [np.isnan(np.ma.filled(group.astype(complex), 0)).ravel() for group in groups]
+    if any(lost[-2:].all() or lost.mean() > 1 / 2 for lost in unmasked):
+        return "end in NaN or are mostly NaN"
+    if any(map(np.any, unmasked)) and _has_lost_observations(trial, missing):
+        return "are NaN where the trial before had numbers"
+    return None
 
 
 def set_residuals(
@@ -109,8 +130,8 @@ def set_residuals(
         trial: The running trial.
         r: Numbers of any shape, or named groups of them, in the same order on every trial.
             Complex ones count as their real and imaginary parts. NaN and masked entries are
-            missing observations. But a group that is mostly NaN, or ends in two or more, comes
-            from a solver that gave up: the loss is then NaN, unless those entries are masked.
+            missing observations. But NaN come from a solver that gave up if they fill most of a
+            group, end it, or were numbers in the trial before. The loss is then NaN.
         sigma: The errors' standard deviations, known or computed from parameters: a number, an
             array that fits ``r``, or either for each group.
         loss: "linear", "soft_l1", "huber" or "cauchy", as in ``scipy.optimize.least_squares``.
@@ -135,8 +156,8 @@ def set_residuals(
     if declared or DECLARED in trial.user_attrs:
         trial.set_user_attr(DECLARED, declared)
     sigmas = np.concatenate([np.broadcast_to(spread, len(flat)) for flat, spread in pairs])
-    if any(map(_has_broken_off, r.values() if isinstance(r, Mapping) else [r])):
-        warnings.warn(BROKEN_OFF, stacklevel=2)
+    if sign := _sign_of_failure(trial, r, entries):
+        warnings.warn(GAVE_UP.format(sign), stacklevel=2)
         return math.nan
     present = ~np.isnan(entries)
     with np.errstate(over="ignore", invalid="ignore"):  # Optuna deals with such a value

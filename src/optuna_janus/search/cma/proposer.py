@@ -39,7 +39,8 @@ class CmaEs(Proposer):
             return 0.0
         if steps_lead(archive, count):
             return SHARE_WITH_VECTOR
-        return SHARE_WITH_VALUES * max(1 - fading(count), LEAST_SHARE)
+        # Its first generations gain little, so it comes in only as the Gaussian process leaves.
+        return SHARE_WITH_VALUES * max((1 - fading(count)) ** 3, LEAST_SHARE)
 
     def observe(self, row: int) -> None:
         archive, note = self.archive, self.archive.notes[row]

@@ -1,4 +1,4 @@
-"""A descent's local models. Each starts from the signs and the scales of the one before."""
+"""A descent's local models. Each starts from the signs and the stretch of the one before."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,9 +13,11 @@ from optuna_janus.models.local import NO_SIGNS, FitOptions, LocalModel, Prior, f
 from optuna_janus.models.neighbours import Window, automatic_size, window_around
 from optuna_janus.models.quadratic import Smoothing
 from optuna_janus.models.signs import Signs
+from optuna_janus.models.stretch import Stretch
 from optuna_janus.models.trend import VectorSource
 
 Fit = tuple[LocalModel, Signs]
+MOST_SHAPED = 100  # parameters: no window has the trials for more cross terms
 SPARSE_COST = 4  # of comparing smoothings, against a dense fit of as many trials
 
 
@@ -32,6 +34,7 @@ class Plan:
     radius: float
     smoothing: Smoothing
     basis: Basis
+    is_noisy: bool
     masks: Array | None = None
     size: int = 0
 
@@ -49,17 +52,21 @@ class Fits:
         self._signs, self._scales = NO_SIGNS, np.ones(archive.cube.dimension)
         for source in sources[:1]:
             shared = source.axes >= 0
-            self._scales[source.axes[shared]] = source.regression.scales[shared]
+            self._scales[source.axes[shared]] = source.regression.stretch.scales[shared]
+        self._shaped: tuple[bytes, Stretch | None] = (b"", None)  # for bare values, by the axes
         self._queue: deque[Plan] = deque()
         self._latest: tuple[int, Fit | None] = (-1, None)  # by the plan's count
 
     def hand_on(self, plan: Plan) -> None:
         self._queue.append(plan)
 
-    @property
-    def scales(self) -> Array:
+    def stretch(self, axes: Array) -> Stretch:
         self._catch_up()
-        return self._scales
+        return self._stretch(axes)
+
+    def _stretch(self, axes: Array) -> Stretch:
+        key, shaped = self._shaped
+        return shaped if shaped and key == axes.tobytes() else Stretch(self._scales[axes])
 
     def window(self, plan: Plan) -> Window:
         self._catch_up()
@@ -73,15 +80,23 @@ class Fits:
         while self._queue:
             if (fit := self._fit(self._queue.popleft())) is not None:
                 model, self._signs = fit
-                self._scales[model.window.axes] = model.regression.scales
+                self._learn_stretch(model)
+
+    def _learn_stretch(self, model: LocalModel) -> None:
+        """A fit finds the scales itself. A value's valleys are oblique, so it needs a shape too."""
+        axes, regression = model.window.axes, model.regression
+        if model.n_components or model.constrained or len(axes) > MOST_SHAPED:
+            self._scales[axes], self._shaped = regression.stretch.scales, (b"", None)
+        elif len(model.window.rows) > len(axes):
+            self._shaped = axes.tobytes(), regression.rounder_stretch()
 
     def _window(self, plan: Plan) -> Window:
         archive = self._archive
         axes = archive.numeric_axes(archive.points[plan.centre])
         size = automatic_size(len(axes), not plan.basis.needs_curvature, plan.smoothing.is_noisy)
-        size, scales = self._options.window or plan.size or size, self._scales[axes]
+        size, stretch = self._options.window or plan.size or size, self._stretch(axes)
         return window_around(
-            archive, plan.count, plan.centre, size, plan.radius, scales=scales, since=plan.since
+            archive, plan.count, plan.centre, size, plan.radius, stretch=stretch, since=plan.since
         )
 
     def _fit(self, plan: Plan) -> Fit | None:
@@ -96,8 +111,8 @@ class Fits:
         masks = plan.masks if window.has_vectors else None
         cost = len(window.rows) * (1 if masks is None else SPARSE_COST)
         smoothings = plan.smoothing.and_neighbours(plan.count, cost)
-        if not window.has_vectors or plan.basis == Basis.VALUES:
-            # In so few numbers, unknown curvature passes for noise. Other proposers handle noise.
+        if not plan.is_noisy and (not window.has_vectors or plan.basis == Basis.VALUES):
+            # In so few numbers, unknown curvature passes for noise. It takes a repeat to show it.
             smoothings = list(dict.fromkeys(own._replace(noise=0) for own in smoothings))
-        prior = Prior(smoothings, self._signs, self._scales[window.axes], self.sources, masks)
+        prior = Prior(smoothings, self._signs, self._stretch(window.axes), self.sources, masks)
         return fit_local(self._archive, window, self._options, prior)

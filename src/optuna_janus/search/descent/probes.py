@@ -8,21 +8,25 @@ from optuna_janus.data.note import Basis
 from optuna_janus.models.local import LocalModel
 from optuna_janus.models.neighbours import Window
 from optuna_janus.models.steps import CELL_REACH
+from optuna_janus.models.stretch import Stretch
 
 NEARBY = 10  # radii, within which a trial counts in full
 SHORT_FOR_LOSSES = 0.3  # so that few of the hidden signs change
 
 
-def least_covered(archive: Archive, window: Window, semi_axes: Array) -> tuple[float, Array]:
+def least_covered(
+    archive: Archive, window: Window, stretch: Stretch, radius: float
+) -> tuple[float, Array]:
     """How well nearby trials measure their weakest direction (1 is one trial), and a move in it."""
+    semi_axes = radius / stretch.scales
     scale = np.maximum(semi_axes, CELL_REACH * archive.cube.spacing(window.origin)[window.axes])
-    offsets = window.offsets[: len(window.rows)] / scale
+    offsets = Stretch(1 / scale, stretch.shape)(window.offsets[: len(window.rows)])
     distances = np.maximum(lengths(offsets), 1)[:, None]
     weighted = offsets / distances / np.maximum(distances / NEARBY, 1) ** 2
     gram = weighted.T @ weighted
     gram.flat[:: len(gram) + 1] += scale > semi_axes  # an integer cannot be probed so closely
     size, direction = eigenpair(gram, 0)
-    return abs(size) ** 0.5, direction * semi_axes
+    return abs(size) ** 0.5, radius * stretch.undo(direction)
 
 
 def covering_probe(
@@ -33,7 +37,7 @@ def covering_probe(
     It is on the more promising side, unless a bound cuts that short.
     """
     window = model.window
-    coverage, move = least_covered(archive, window, radius / model.regression.scales)
+    coverage, move = least_covered(archive, window, model.regression.stretch, radius)
     if coverage >= wanted:
         return None
     move *= SHORT_FOR_LOSSES if model.basis == Basis.LOSSES else 1

@@ -17,13 +17,11 @@ FULL_PACE = 12  # unknowns: with more the radius shrinks more slowly, for the mo
 
 FUTILE_STEPS = 2  # in a row that promise nothing, and the descent has converged
 PROGRESS, CONVERGED = 1e-2, 1e-6  # shares of the remaining loss: a real gain, and none at all
-CATCHING_UP, HOPELESS = (
-    0.1,
-    0.01,
-)  # the same, as shares of the lag behind the best trial
+CATCHING_UP, HOPELESS = 0.1, 0.01  # the same, as shares of the lag behind the best trial
 # Trials without progress that a descent gets: always, and per parameter if it leads, if it lags,
-# and if it models bare values, which CMA-ES does better with its metric.
-GRACE, IF_LEADING, IF_LAGGING, FOR_VALUES = 4, 2.0, 0.8, 0.3
+# and if it models bare values. There a gain only makes up for one such trial ...
+GRACE, IF_LEADING, IF_LAGGING, FOR_VALUES = 4, 2.0, 0.8, 3.0
+CREEPING = 1e-3  # ... and for none after so short a step: on a rough surface those go on for ever
 MEASURING = 0.3  # a probe or variation is not meant to gain, so it counts as this share of one
 
 
@@ -84,7 +82,7 @@ class Patience:
         enough = max(PROGRESS * self.remaining, CATCHING_UP * lag)
         if violation < (1 - PROGRESS) * self._record[0] or value < self._record[1] - enough:
             self._record = standing
-            self._idle = 0 if self.remaining else max(self._idle - 1 / 2, 0)
+            self._idle = 0 if self.remaining else max(self._idle - (note.length > CREEPING), 0)
         else:
             measuring = note.beside or (note.origin == Origin.PROBE and not self.remaining)
             self._idle += MEASURING if measuring else 1

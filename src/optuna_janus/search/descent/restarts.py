@@ -10,14 +10,16 @@ import numpy as np
 from optuna_janus.data.archive import WORST, Archive
 from optuna_janus.data.arrays import lengths
 from optuna_janus.data.note import NO_NOTE, Note, Origin
+from optuna_janus.models.change import repeats_differ
 from optuna_janus.models.neighbours import window_around
 from optuna_janus.models.trend import VectorSource
 from optuna_janus.search.descent.run import Descent
 from optuna_janus.search.options import StepOptions
 from optuna_janus.search.plain.guesses import RESTART_MARGIN, TRIES, in_branch_of
 from optuna_janus.search.proposer import Candidate, Context, Proposer
-from optuna_janus.search.shares import is_short, steps_lead
+from optuna_janus.search.shares import fading, is_short, steps_lead
 
+LATE_SHARE = 0.3  # on bare values, once CMA-ES has come in
 NEWS = 1e-3  # of the remaining loss: a smaller gain is no reason to descend from there again
 ON_RETURN = 0.3  # of the first radius, when a descent that stalled at the best trial is taken up
 
@@ -37,31 +39,46 @@ class Descents(Proposer):
         super().__init__(archive)
         self._options, self._sources = options, sources
         self._descent: Descent | None = None
-        self._began = 0
+        self._began, self._is_noisy = 0, False
         self._settled, self._unfinished = WORST, False  # of the best that a descent has reached
         self._descended: set[int] = set()  # branches
         self._leads: dict[int, int] = {}  # the best trial of each other branch next to the best
 
     def share(self, count: int) -> float:
-        # Trials of other proposers spare bare values the probes.
-        bare = count and not self._leads_at(count)
-        wait = self.archive.cube.dimension + 1 if bare else 0
-        return float(count >= max(self._options.start, wait))
+        cube = self.archive.cube
+        if count < self._options.start:
+            return 0.0
+        if not count or self._leads_at(count):
+            return 1.0
+        if cube.categorical.any() and count <= cube.dimension:  # the Gaussian process opens
+            return 0.0
+        return max(fading(count), LATE_SHARE)
 
     def _leads_at(self, count: int) -> bool:
         return self._options.probe is not None or steps_lead(self.archive, count)
 
-    def keeps_turn(self) -> bool:
-        """In a short study, steps on bare values have to earn each trial."""
+    def _explores(self) -> bool:
+        """Whether other places and branches are its job, or still the Gaussian process's."""
         count = len(self.archive)
         return not count or self._leads_at(count) or not is_short(count)
 
+    def keeps_turn(self) -> bool:
+        """In a short study, steps on bare values have to earn each trial; their probes do not."""
+        archive, descent = self.archive, self._descent
+        if self._explores():
+            return True
+        if descent is not None and descent.is_opening and not archive.cube.categorical.any():
+            return True
+        return archive.notes[-1].origin == Origin.STEP and bool(archive.gain[len(archive) - 1])
+
     def is_urgent(self) -> bool:
         """A branch that has had no descent cannot be judged yet."""
-        best = self.archive.leader()
-        if best is None or not self.share(len(self.archive)) or not self.keeps_turn():
+        archive, best = self.archive, self.archive.leader()
+        if best is None or not self.share(len(archive)):
             return False
-        return bool(self._leads) or self.archive.branch[best] not in self._descended
+        if not self._explores():
+            return not self._began and not archive.cube.categorical.any()
+        return bool(self._leads) or archive.branch[best] not in self._descended
 
     def observe(self, row: int) -> None:
         archive, note, branch = self.archive, self.archive.notes[row], int(self.archive.branch[row])
@@ -70,6 +87,10 @@ class Descents(Proposer):
             self._pass_over_starts_before(start, row)
             self._descent, self._began = self._new_descent(start, row), note.descent
         descent, leads = self._descent, archive.leader(row + 1) == row
+        if note.origin == Origin.CHECK and not self._is_noisy and repeats_differ(archive, row):
+            self._is_noisy = True
+            if descent is not None and not descent.patience.remaining:
+                descent.allow_for_noise()
         if descent is not None and self.owns(note) and note.descent == self._began:
             self._advance(descent, row)
         elif descent is not None and leads and note.origin not in (Origin.CHECK, Origin.MEASURE):
@@ -143,7 +164,13 @@ class Descents(Proposer):
         # New probes find a dependence that a sparse pattern has missed.
         afresh = start is None or (self._descent is not None and self._descent.pattern is not None)
         descent = Descent(
-            archive, self._options, radius, rival=rival, sources=sources, afresh=afresh
+            archive,
+            self._options,
+            radius,
+            rival=rival,
+            sources=sources,
+            afresh=afresh,
+            is_noisy=self._is_noisy,
         )
         if start is not None:
             descent.adopt(start)
@@ -173,7 +200,7 @@ class Descents(Proposer):
             yield from _marked(
                 candidates, descent=turn, anchor=int(self.archive.numbers[start]) + 1
             )
-        elif self.keeps_turn():
+        elif self._explores():
             yield from _marked(self._new_places(context), descent=turn)
 
     def _around_running(self, context: Context) -> Iterator[Candidate]:

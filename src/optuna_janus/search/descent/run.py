@@ -13,7 +13,7 @@ from optuna_janus.data.note import Basis, Note, Origin
 from optuna_janus.models.failures import RECENT_TRIALS, Wall, separating_wall
 from optuna_janus.models.local import LocalModel
 from optuna_janus.models.neighbours import Window
-from optuna_janus.models.quadratic import Smoothing
+from optuna_janus.models.quadratic import CLEAR_NOISE, Smoothing
 from optuna_janus.models.sparsity import Pattern
 from optuna_janus.models.steps import best_point
 from optuna_janus.models.trend import VectorSource
@@ -50,6 +50,7 @@ class Descent:
         rival: float = math.inf,
         sources: Sequence[VectorSource] = (),
         afresh: bool = False,
+        is_noisy: bool = False,
     ) -> None:
         self.archive, self.options, self.patience = archive, options, Patience(rival)
         self.rows: list[int] = []
@@ -58,7 +59,14 @@ class Descent:
         self._fits, self._afresh = Fits(archive, options.fit, sources), afresh
         self._smoothing, self._basis = Smoothing(), Basis.NONE
         self._n_steps = self._probes_since_step = 0
-        self._check_coverage = False
+        self._check_coverage, self.is_noisy = False, is_noisy
+
+    @property
+    def is_opening(self) -> bool:
+        if self.centre is None or self._n_steps:
+            return False
+        axes = self.archive.numeric_axes(self.archive.points[self.centre])
+        return bool(self._opening.open_axes(axes, set()))
 
     @property
     def pattern(self) -> Pattern | None:
@@ -93,6 +101,12 @@ class Descent:
         self._region.radius, self.patience = max(self._region.radius, reach), Patience()
         self.adopt(row)
 
+    def allow_for_noise(self) -> None:
+        """The region has shrunk to fit the noise of bare values, so it starts anew."""
+        self._region, self.is_noisy = TrustRegion(self.options.radius), True
+        self._smoothing = self._smoothing._replace(noise=CLEAR_NOISE)
+        self._fits = Fits(self.archive, self.options.fit, self._fits.sources)
+
     def observe(self, row: int) -> None:
         archive, note, previous = self.archive, self.archive.notes[row], self.centre
         modelled = len(archive.modelled(np.array([row]), row + 1)) > 0
@@ -125,7 +139,15 @@ class Descent:
     def _plan(self, count: int) -> Plan:
         assert self.centre is not None
         since = self.rows[0] if self._afresh else 0
-        plan = Plan(since, count, self.centre, self._region.radius, self._smoothing, self._basis)
+        plan = Plan(
+            since,
+            count,
+            self.centre,
+            self._region.radius,
+            self._smoothing,
+            self._basis,
+            self.is_noisy,
+        )
         if (pattern := self.pattern) is None:
             return plan
         return replace(plan, masks=pattern.possible.copy(), size=pattern.window_size())
@@ -182,10 +204,9 @@ class Descent:
         window = self._fits.window(self._plan(len(self.archive)))  # earlier trials may be enough
         if len(window.rows) < len(window.axes):
             return False
-        semi_axes = self._region.radius / self._fits.scales[window.axes]
-        return (
-            not self._n_steps or probes.least_covered(self.archive, window, semi_axes)[0] > COVERAGE
-        )
+        stretch, radius = self._fits.stretch(window.axes), self._region.radius
+        coverage = probes.least_covered(self.archive, window, stretch, radius)[0]
+        return not self._n_steps or coverage > COVERAGE
 
     def _steps(self, model: LocalModel, context: Context) -> Iterator[Candidate]:
         """After a failed step, or if none promises anything, first mend the model's coverage."""
@@ -221,7 +242,7 @@ class Descent:
         window = model.window
         point = best_point(model, self.archive.cube, radius, self.options.damping, wall)
         before, after = model.predict(np.array([window.origin, point])[:, window.axes])[0]
-        length = float(lengths((point - window.origin)[window.axes] * model.regression.scales))
+        length = float(lengths(model.regression.stretch((point - window.origin)[window.axes])))
         expected = max(model.unit * float(before - after), 0.0)
         return Candidate(
             point, replace(note, radius=radius, length=length, expected=expected), True

@@ -53,9 +53,13 @@ class Middle(Proposer):
         self._is_late = False
 
     def observe(self, row: int) -> None:
+        if self._is_late:
+            return
         archive = self.archive
         searching = archive.notes[row].origin not in (Origin.STARTUP, Origin.OTHER)
-        self._is_late |= searching or has_many_trials(archive, row + 1)
+        point, axes = archive.points[row], archive.numeric_axes(archive.points[row])
+        rounded_from_it = (np.abs(point - 0.5) <= archive.cube.spacing(point))[axes].all()
+        self._is_late = searching or bool(rounded_from_it) or has_many_trials(archive, row + 1)
 
     def propose(self, context: Context) -> Iterator[Candidate]:
         best = self.archive.leader()
