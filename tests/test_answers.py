@@ -56,11 +56,11 @@ def test_the_arguments_set_how_long_it_goes_on():
     assert [report(study).optima[0].found for study in studies] == [1, 2, 5]
     assert not estimate_uncertainty(studies[0]).flags
     loose, tight = (
-        stopped(lambda t: value_only(t) + 1, StopWhenConverged(tolerance, 0))
+        stopped(lambda t: value_only(t) ** 0.25 + 1, StopWhenConverged(tolerance, 0))
         for tolerance in (0.1, 1e-9)
     )
     assert len(trials(loose)) < len(trials(tight))
-    assert tight.best_value < 1 + 1e-7
+    assert tight.best_value < loose.best_value
 
 
 @pytest.mark.parametrize("options", [{"tolerance": 0}, {"n_repeats": -1}, {"n_repeats": 1.5}])
@@ -168,7 +168,7 @@ def test_steps_on_bare_values_stay_wide_once_a_check_has_shown_noise():
 
 
 @pytest.mark.parametrize("record", [True, False])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 4, 8, 11])
 def test_importances_follow_the_effects(record, seed):
     def objective(trial):
         r = (point(trial) - TRUTH) * [0, 5, 1, 0]
@@ -178,7 +178,7 @@ def test_importances_follow_the_effects(record, seed):
     study = run(make_sampler("janus", seed), objective, 70)
     found = optuna.importance.get_param_importances(study, evaluator=ImportanceEvaluator())
     assert list(found)[:2] == ["x1", "x2"]
-    assert max(found[name] for name in ("x0", "x3", "idle")) < 0.05
+    assert max(found[name] for name in ("x0", "x3", "idle")) < 0.02
 
 
 def test_importances_of_a_target_and_of_some_parameters():

@@ -55,8 +55,11 @@ def test_the_automatic_share_follows_success():
     def noise(trial):
         return np.random.default_rng(abs(hash(point(trial).sum()))).random(2).tolist()
 
-    paying, futile = (np.mean(replaced(moo(f, 500))[20:]) for f in (two_objectives, noise))
-    assert paying > futile + 0.05
+    def share(objective):
+        bred = [origin for origin in origins(moo(objective, 500))[20:] if origin != "bayes"]
+        return 1 - bred.count("nsga2") / len(bred)
+
+    assert share(two_objectives) > share(noise) + 0.05
 
 
 def test_cmix_sigma_fixes_the_step_size():

@@ -1,13 +1,11 @@
-"""Earlier studies' vectors as the prior of JanusSampler's model, and sparsity."""
+"""Earlier studies' vectors as the prior of JanusSampler's model."""
 
 import functools
 
 import numpy as np
-import optuna
 import pytest
 
 from optuna_janus import JanusSampler, load_source, report, set_component_losses, set_residuals
-from optuna_janus.models.sparsity import Pattern
 from tests.problems import origins, point, run, trials, trials_to
 
 D = 8
@@ -92,49 +90,3 @@ def test_a_study_whose_data_changed_learns_from_its_own_past():
         n for n, origin in enumerate(origins(study)) if origin == "check" and n < since + 4
     )
     assert min(trial.value for trial in trials(study)[since : checked + 8]) < 1e-4
-
-
-def test_group_tests_never_rule_out_a_true_dependence():
-    rng = np.random.default_rng(0)
-    matrix = (rng.random((80, 60)) < 0.04) * rng.standard_normal((80, 60))
-    pattern = Pattern(80, np.arange(60))
-    while not pattern.is_measured:
-        offset = np.bincount(group := pattern.group(rng), rng.random(len(group)) + 1, 60)
-        pattern.observe(offset, np.ones(80), 1 + matrix @ offset)
-    assert pattern.seems_sparse
-    assert pattern.n_probes < 35
-    assert pattern.possible[matrix != 0].all()
-
-
-def chain(x):
-    return np.sin(x) + 0.5 * np.roll(x, 1) + 0.3 * x * np.roll(x, -1)
-
-
-VARIANTS = {
-    "signed": lambda x: chain(x),
-    "a dense residual": lambda x: np.append(chain(x), x.mean()),
-    "a shared parameter": lambda x: np.append(chain(x) + 0.5 * x[0], x[0]),
-    "waking up": lambda x: chain(x) + 3 * np.maximum(np.roll(x, 7) - 0.2, 0) ** 2,
-}
-
-
-@pytest.mark.parametrize(
-    ("variant", "mode", "most"),
-    [
-        *((v, "signed", 120 if v == "waking up" else 50) for v in VARIANTS),
-        ("signed", "losses", 80),
-        ("signed", "crashes", 60),
-    ],
-)
-def test_sixty_sparse_parameters_need_few_trials(variant, mode, most):
-    model, truth = VARIANTS[variant], 0.4 * np.cos(np.arange(60.0))
-
-    def objective(trial):
-        r = model(point(trial, 60)) - model(truth)
-        if mode == "crashes" and trial.number % 8 == 5:
-            raise optuna.TrialPruned
-        set_component_losses(trial, r * r) if mode == "losses" else set_residuals(trial, r)
-        return float(r @ r)
-
-    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, most)
-    assert study.best_value < 1e-5 * trials(study)[0].value

@@ -5,10 +5,11 @@ from optuna import Study
 from optuna.study import StudyDirection
 
 from optuna_janus.analysis.progress import follow_front, source_weights
+from optuna_janus.analysis.sensitivity import sensitivity
 from optuna_janus.analysis.text import show
 from optuna_janus.data.arrays import TINY, Array, lengths, smallest
 from optuna_janus.data.note import Origin
-from optuna_janus.models.jacobian import Neighbourhood, linearise
+from optuna_janus.models.jacobian import Neighbourhood
 from optuna_janus.study.history import History
 
 try:
@@ -27,7 +28,7 @@ __all__ = [
 ]
 
 MOST_SOURCES = 9
-MOST_CELLS = 40
+MOST_CELLS, MOST_SPARSE_CELLS = 40, 400
 COLOURS = {
     Origin.OTHER: "tab:gray", Origin.X0: "black", Origin.STARTUP: "tab:brown",
     Origin.RESTART: "tab:pink", Origin.PROBE: "tab:cyan", Origin.STEP: "tab:red",
@@ -132,30 +133,33 @@ def plot_source_weights(study: Study, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_sensitivity(study: Study, *, ax: Axes | None = None) -> Axes:
-    """Which parameters move which components at the best trial; the 40 strongest of each."""
+    """Which parameters move which components at the best trial; the 40 strongest of each.
+
+    Of a sparse Jacobian it shows 400, and grey where the search has found no dependence.
+    """
     history = History.of(study)
-    near = Neighbourhood.of_best(history.archive) if len(study.directions) == 1 else None
-    fit = linearise(history.archive, near) if near and len(near.axes) else None
-    if near is None or fit is None:
+    if len(study.directions) != 1 or (found := sensitivity(history.archive)) is None:
         raise ValueError(
             "plot_sensitivity needs one objective, a continuous parameter, and at least three "
             "more trials with residuals or component losses than there are parameters."
         )
-    slopes = fit.jacobian[: len(fit.units)] * fit.units[:, None]
-    if not history.archive.is_signed(near.centre):  # show the slope of the root of each loss
-        slopes = slopes * np.where(fit.residuals < 0, -1, 1)[:, None]
-    components = np.sort(smallest(-lengths(slopes), MOST_CELLS))
-    parameters = np.sort(smallest(-lengths(slopes.T), MOST_CELLS))
-    shown, ax = slopes[np.ix_(components, parameters)].T, _axes(ax)
-    limit = np.abs(shown).max() + TINY
-    image = ax.imshow(shown, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto")
-    ax.set_xticks(range(len(components)), map(str, components), fontsize=7, rotation=90)
-    names = [_literal(history.space.names[axis]) for axis in near.axes[parameters]]
-    ax.set_yticks(range(len(names)), names, fontsize=9 if len(names) < 20 else 6)
+    names, sizes = np.array(history.space.names, object)[found.axes], np.nan_to_num(found.slopes)
+    most = MOST_SPARSE_CELLS if np.isnan(found.slopes).any() else MOST_CELLS
+    components = np.sort(smallest(-lengths(sizes), most))
+    suggested = list(dict.fromkeys(name for r in history.regime.records for name in r.trial.params))
+    parameters = sorted(smallest(-lengths(sizes.T), most), key=lambda k: suggested.index(names[k]))
+    limit, ax = np.abs(sizes).max() + TINY, _axes(ax)
+    image = ax.imshow(
+        found.slopes[np.ix_(components, parameters)].T, aspect="auto", interpolation="nearest",
+        cmap=plt.get_cmap("RdBu_r").with_extremes(bad="darkgray"), vmin=-limit, vmax=limit,
+    )  # fmt: skip
+    x, y = (np.arange(0, n, 1 + (n - 1) // MOST_CELLS) for n in (len(components), len(parameters)))
+    ax.set_xticks(x, map(str, components[x]), fontsize=7, rotation=90)
+    ax.set_yticks(y, map(_literal, names[parameters][y]), fontsize=9 if len(y) < 20 else 6)
     ax.figure.colorbar(image, ax=ax, label="slope per whole range of the parameter")
     ax.set(
-        xlabel="component" + _of(len(components), len(slopes)),
-        ylabel=_of(len(parameters), len(near.axes)).strip(),
+        xlabel="component" + _of(len(components), len(sizes)),
+        ylabel=_of(len(parameters), len(names)).strip(),
         title="Sensitivity at the best trial",
     )
     return ax

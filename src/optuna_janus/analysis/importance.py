@@ -8,12 +8,13 @@ from optuna.importance import BaseImportanceEvaluator
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 
-from optuna_janus.data.arrays import Array, lengths
+from optuna_janus.data.arrays import Array, lengths, scaled
 from optuna_janus.models.embedding import Embedding
 from optuna_janus.models.gp import fitted_mean
 from optuna_janus.study.history import History
 
 MOST_TRIALS = 200
+UNTAMED = 0.9  # of the trials
 SAMPLES = 512
 SAME = 1e-4  # trials closer together than this count once
 
@@ -83,7 +84,11 @@ class ImportanceEvaluator(BaseImportanceEvaluator):
         if not cube.dimension or not np.ptp(y):
             return np.zeros(cube.dimension)
         chosen = _spread_out(embed(points), int(y.argmin()))
-        mean = fitted_mean(embed, points[chosen], y[chosen], trends=False)
+        # Only the worst values are tamed. Spreading the best ones, as the search does, would make
+        # a spike of the optimum, which any parameter that drifted on the way could explain.
+        gaps = y[chosen] - y.min()
+        tamed = np.log1p(scaled(gaps, np.quantile(gaps, UNTAMED) or np.ptp(y)))
+        mean = fitted_mean(embed, points[chosen], tamed, plain=True)
         rng = np.random.default_rng(0)
         base, other = points[rng.choice(chosen, SAMPLES)], cube.uniform(SAMPLES, rng)
         level, axes = mean(base), np.eye(cube.dimension, dtype=bool)

@@ -39,7 +39,7 @@ class StopWhenConverged:
         self._n_repeats: int = int(n_repeats)
         self._lock: threading.Lock = threading.Lock()
         self._call: object = None
-        self._began = 0  # the first trial of that call of ``optimize``
+        self._began: int = 0  # the first trial of that call of ``optimize``
         self._cache: tuple[History, Runs] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

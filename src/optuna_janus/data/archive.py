@@ -111,7 +111,8 @@ class Archive:
         leads = self.standing(row) < self.standing(leader)
         self._leaders.append(row if leads else leader)
         if self.values.shape[1] > 1 and self.inside[row]:
-            self.gain[row] = self.front.gain_by(row, self.values[row], float(self.violation[row]))
+            gain = self.front.gain_by(row, self.values[row], float(self.violation[row]))
+            self.gain[row] = gain**GAIN_POWER
         elif leads:
             self.front.add(row, self.values[row], float(self.violation[row]))
             self.gain[row] = self._gain_on(leader, row)

@@ -6,7 +6,7 @@ x is measured from the middle of the space, and F holds optional linear features
 the logarithms of the relevances (inverse squared length scales), of a, b and c, and of the noise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -163,11 +163,17 @@ class Tuning:
 
 
 def tune(
-    embedding: Embedding, inputs: Array, y: Array, mean: Array, features: Array, trends: bool = True
+    embedding: Embedding,
+    inputs: Array,
+    y: Array,
+    mean: Array,
+    features: Array,
+    trends: bool = True,
+    offsets: Sequence[float] = OFFSETS,
 ) -> Tuning:
     """The most likely warp of y and its settings. ``mean`` is the prior mean of z."""
-    prior, warps = prior_of(embedding, trends), [Warp.of(y, offset) for offset in OFFSETS]
-    first = warps[1]
+    prior, warps = prior_of(embedding, trends), [Warp.of(y, offset) for offset in offsets]
+    first = warps[:2][-1]
     settings = fit_settings(embedding, inputs, first(y) - mean, features, prior, prior[0])
     process = GaussianProcess(embedding, inputs, y[:0], features, settings)
 
@@ -181,11 +187,16 @@ def tune(
 
 
 def fitted_mean(
-    embedding: Embedding, points: Array, y: Array, trends: bool = True
+    embedding: Embedding, points: Array, y: Array, plain: bool = False
 ) -> Callable[[Array], Array]:
-    """The warped values of a process that is tuned to these trials, as a function of points."""
+    """The warped values of a process that is tuned to these trials, as a function of points.
+
+    A ``plain`` one has no warp and no trends.
+    """
     inputs, none = embedding(points), np.empty((len(points), 0))
-    tuning = tune(embedding, inputs, y, np.zeros(len(y)), none, trends)
+    tuning = tune(
+        embedding, inputs, y, np.zeros(len(y)), none, not plain, OFFSETS[:1] if plain else OFFSETS
+    )
     z = Warp.of(y, tuning.offset)(y)
     process = GaussianProcess(embedding, inputs, z, none, tuning.settings)
     return lambda at: process.predict(embedding(at), np.empty((len(at), 0)))[0]

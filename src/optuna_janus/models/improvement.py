@@ -12,7 +12,7 @@ import numpy as np
 from optuna_janus.data.arrays import TINY, Array, scaled, unit_rows
 
 RAYS = 100  # per objective
-MARGIN = 0.15  # of the span, by which the reference point lies beyond the worst value
+MARGIN = 0.4  # of the span, by which the reference point lies beyond the worst value
 
 
 @dataclass(frozen=True)

@@ -278,7 +278,8 @@ class Quadratic:
         own = (prior.full + prior.isotropic) * size**2 + prior.diagonal * (u**4).sum()
         unexplained = size + bend * own + noise - explained @ explained
         covariance = u - explained @ self._factor.whiten(design.directions)
-        return max(unexplained, 0) + cubic * size**3 + noise, self.stretch.pull_back(covariance)
+        variance = float(max(unexplained, 0) + cubic * size**3 + noise)
+        return variance, self.stretch.pull_back(covariance)
 
     def deviations(self, offset: Array) -> Array:
         """Standard deviation of each output in a new trial at one offset."""

@@ -12,11 +12,15 @@ LEAST_PARAMETERS = 12  # with fewer, groups save nothing
 RESPONDING = 0.7  # -log of the share of entries that a group should leave unchanged
 FEW_LEFT = 0.05  # of the entries: so few dense ones do not hold up the rest
 MOST_KERNEL_ENTRIES = 1e7  # over all distinct rows of the pattern; a fit holds them five times
+PROBES_PER_DEPENDENCE = 5  # that group tests take, per parameter of a typical entry
 SAME = 1e-14  # of an entry: sums may be rounded in another order
+NEGLIGIBLE = 1e-10  # of the largest change: a parameter that is held may move by a rounding
 
 
 class Pattern:
     """``possible[i, j]`` is False once entry i is known not to depend on axis j."""
+
+    is_noisy = False
 
     def __init__(self, n_entries: int, axes: Array) -> None:
         self.axes, self.possible = axes, np.ones((n_entries, len(axes)), bool)
@@ -27,7 +31,8 @@ class Pattern:
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
         moved = np.abs(offset[self.axes]) > 1e-9
-        changed = np.abs(after - before) > SAME * np.abs(before)
+        changes = np.abs(after - before)
+        changed = changes > SAME * np.abs(before) + NEGLIGIBLE * changes.max()
         unexplained = changed & ~self.possible[:, moved].any(axis=1)  # as in a product with a 0
         share = float(changed[self._open()].mean()) if self._open().any() else 1.0
         self.possible[np.ix_(~changed, moved)] = False
@@ -39,9 +44,13 @@ class Pattern:
             self._singles.append(float(changed.mean()))
         growth = np.clip(RESPONDING / -np.log(np.clip(1 - share, 0.01, 0.9)), 1 / 2, 3)
         self.group_size = float(np.clip(moved.sum() * growth, 1, len(moved) / 2))
+        self._check_size()
+
+    def _check_size(self) -> None:
         if self.seems_sparse and not self.is_too_large:
             n_kernels = len(set(map(bytes, np.packbits(self.possible, axis=1))))
-            size = self.window_size() if self.is_measured else self.n_probes
+            foreseen = PROBES_PER_DEPENDENCE * min(self._singles, default=0) * len(self.axes)
+            size = self.window_size() if self.is_measured else max(self.n_probes, foreseen)
             self.is_too_large = n_kernels * size**2 > MOST_KERNEL_ENTRIES
 
     def _open(self) -> Array:
@@ -69,6 +78,10 @@ class Pattern:
         """The axes for the next probe: those that have been moved least."""
         order = np.argsort(self.moves + rng.random(len(self.axes)))
         return self.axes[order[: round(self.group_size)]]
+
+    def shortening(self, n_moved: int) -> float:
+        """Of each parameter's move in a probe: together they must stay where all is linear."""
+        return 1 / n_moved
 
     def breadth(self) -> int:
         """How many parameters all but the densest entries depend on."""

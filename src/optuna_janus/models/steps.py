@@ -31,7 +31,7 @@ CELL_REACH = 1.5  # a discrete parameter's region always holds its neighbouring 
 
 @dataclass(frozen=True)
 class Region:
-    """The ellipsoid that reaches ``scale`` along the axes, cut by a box of offsets and perhaps a wall."""
+    """An ellipsoid that reaches ``scale`` along the axes, cut by a box and perhaps a wall."""
 
     scale: Array
     low: Array

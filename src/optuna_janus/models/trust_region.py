@@ -75,7 +75,7 @@ def _free_minimum(
     start = np.where(free, 0.0, u)
     if not free.any():
         return start
-    basis, used = None, start @ start
+    basis, used = None, float(start @ start)
     if shape is not None:  # the held coordinates cut a smaller ellipsoid out, off the centre
         across, triangle = np.linalg.qr(shape[free].T)
         basis = np.linalg.inv(triangle)
@@ -108,19 +108,21 @@ def bounded_step(
 ) -> Array:
     """The minimum within the ellipsoid and the box, by an active set.
 
-    Coordinates that leave the box are first held at its faces all at once. Those that pull back
-    in are then freed, as in Stark and Parker's bounded-variable least squares.
+    Coordinates that leave the box are first held at its faces: all at once, or in turn where
+    that could leave an oblique ellipsoid. Those that pull back in are then freed,
+    as in Stark and Parker's bounded-variable least squares.
     """
-    free = low < high
+    free, settled = low < high, shape is None
     u = np.where(free, 0.0, low)
-    while True:
+    while settled:
         aim = _free_minimum(problem, u, free, damping, shape)
         u = np.minimum(np.maximum(aim, low), high)
         if (u == aim).all():
             break
         free = free & (u == aim)
-    settled = True
-    for _ in range(0 if free.all() else MOST_RELEASES):
+    for _ in range(MOST_RELEASES + (0 if settled else len(u))):
+        if settled and free.all():
+            break
         if settled:
             released = _pulled_inwards(problem, u, free, low, high, shape)
             if not released.any():

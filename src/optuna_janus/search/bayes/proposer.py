@@ -12,7 +12,7 @@ from optuna_janus.search.bayes.evidence import Evidence, Gatherer, n_promising
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
 N_CANDIDATES = 24  # from the sources; each round of the search draws four times as many
-STEPS = (0.3, 0.2, 0.1, 0.05, 0.02, 0.007)  # of the rounds
+STEPS = (0.3, 0.2, 0.15, 0.1, 0.06, 0.03, 0.015, 0.007)  # of the rounds
 PARENTS, PROMISING_PARENTS = 8, 4  # of a round: the best candidates, and good trials
 BEYOND = 0.1  # draws reach so far outside the cube, so that some land on its faces
 LOCAL = 0.8  # of the trials; a process alone explores too much for a short study

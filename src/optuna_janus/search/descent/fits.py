@@ -111,8 +111,9 @@ class Fits:
         masks = plan.masks if window.has_vectors else None
         cost = len(window.rows) * (1 if masks is None else SPARSE_COST)
         smoothings = plan.smoothing.and_neighbours(plan.count, cost)
-        if not plan.is_noisy and (not window.has_vectors or plan.basis == Basis.VALUES):
-            # In so few numbers, unknown curvature passes for noise. It takes a repeat to show it.
+        few = not window.has_vectors or plan.basis == Basis.VALUES or masks is not None
+        if few and not plan.is_noisy:
+            # With few outputs per kernel, curvature passes for noise, so a repeat must show it.
             smoothings = list(dict.fromkeys(own._replace(noise=0) for own in smoothings))
         prior = Prior(smoothings, self._signs, self._stretch(window.axes), self.sources, masks)
         return fit_local(self._archive, window, self._options, prior)

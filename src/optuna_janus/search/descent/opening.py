@@ -2,21 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import Array, unit_rows
+from optuna_janus.data.arrays import Array, lengths, unit_rows
 from optuna_janus.data.note import Note, Origin
-from optuna_janus.models.sparsity import Pattern
+from optuna_janus.models.noisy_sparsity import MOST_SLOPES, NoisyPattern, may_hide_sparsity
+from optuna_janus.models.sparsity import LEAST_PARAMETERS, Pattern
+from optuna_janus.search.descent.probes import scattered
 from optuna_janus.search.proposer import Candidate
 
 ATTEMPTS = 3  # per direction: either side, then closer
 CLOSER, LONGER = 0.3, 10.0  # after two failures; after no response, as of rounded output
 SINGLES = 3  # always come first, since they can show sparsity
+AFTER_FAILED_GROUP, RECOVERY = 0.3, 0.95  # on the length of group probes, and on its logarithm
+REPEAT = 1e-9  # the length of a probe for noise, which a cache of results would not answer
+LEAST_NOISE = 1e-5  # of a probe's effect
 MANY_AXES = 100
 BATCH_BOUNDS = (20, 100)
-SHORT_FOR_LOSSES = 0.5  # so that few of the hidden signs change
 
 
 class Opening:
@@ -26,6 +31,8 @@ class Opening:
         self.archive, self.layout = archive, 0
         self.pattern: Pattern | None = None
         self.attempts: Counter[int] = Counter()
+        self.wants_repeat, self._caution = False, 1.0
+        self._first_changes: list[Array] = []
         self._measured: set[int] = set()
         self._still: set[int] = set()
 
@@ -33,6 +40,7 @@ class Opening:
         archive, note = self.archive, self.archive.notes[row]
         axis, start = note.axis - 1, archive.row_of.get(note.anchor - 1, row)
         self.attempts[axis] += 1
+        self.wants_repeat &= not note.radius
         still = start != row and archive.values[row, 0] == archive.values[start, 0]
         if still and axis not in self._still:
             self._still.add(axis)
@@ -47,7 +55,35 @@ class Opening:
             before, after = archive.entries(np.array([start, row]))
             axes, self.layout = archive.numeric_axes(archive.points[row]), layout
             self.pattern = self.pattern or Pattern(len(before), axes)
-            self.pattern.observe(archive.points[row] - archive.points[start], before, after)
+            self._learn(archive.points[row] - archive.points[start], before, after, note.radius > 0)
+        elif self.sparse_pattern and archive.failed[row]:
+            self._caution *= AFTER_FAILED_GROUP
+
+    def refine(self, start: int, row: int) -> None:
+        """A later probe of all parameters may still correct a pattern that noise has blurred."""
+        archive, pattern = self.archive, self.sparse_pattern
+        alike = archive.layout[row] == self.layout and archive.branch[row] == archive.branch[start]
+        if pattern and pattern.is_noisy and alike and pattern.n_probes < len(pattern.axes):
+            offset = archive.points[row] - archive.points[start]
+            pattern.observe(offset, *archive.entries(np.array([start, row])))
+
+    def _learn(self, offset: Array, before: Array, after: Array, is_repeat: bool) -> None:
+        assert self.pattern is not None
+        pattern, self._caution = self.pattern, self._caution**RECOVERY
+        if is_repeat:
+            if lengths(after - before) > LEAST_NOISE * min(map(lengths, self._first_changes)):
+                self.pattern = NoisyPattern(after - before, pattern.axes)
+            return
+        pattern.observe(offset, before, after)
+        if len(self._first_changes) < SINGLES:
+            self._first_changes.append(after - before)
+            self.wants_repeat = (
+                len(self._first_changes) == SINGLES
+                and len(pattern.axes) >= LEAST_PARAMETERS
+                and pattern.possible.size <= MOST_SLOPES
+                and not pattern.seems_sparse
+                and may_hide_sparsity(np.array(self._first_changes))
+            )
 
     @property
     def sparse_pattern(self) -> Pattern | None:
@@ -73,7 +109,7 @@ class Opening:
         archive, cube, attempts = self.archive, self.archive.cube, self.attempts[axis]
         origin = archive.points[centre]
         if archive.vectors[centre] is not None and not archive.is_signed(centre):
-            length *= SHORT_FOR_LOSSES
+            length /= 2  # so that few of the hidden signs change
         length *= LONGER if axis in self._still else CLOSER if attempts > 1 else 1
         length = max(min(length, 1 / 2), cube.spacing(origin)[axis])
         direction = np.zeros(cube.dimension)
@@ -90,12 +126,18 @@ class Opening:
         for point in points[np.argsort(cut, kind="stable")]:
             yield self._candidate(centre, point, axis)
 
+    def repeat(self, centre: int, axes: Array, rng: np.random.Generator) -> Candidate:
+        """Shows whether the small changes in the first probes were noise."""
+        point = scattered(self.archive.points[centre], axes, REPEAT, rng)
+        candidate = self._candidate(centre, point, len(point))
+        return replace(candidate, note=replace(candidate.note, radius=REPEAT), may_repeat=True)
+
     def of_group(
         self, centre: int, group: Array, length: float, rng: np.random.Generator
     ) -> Candidate:
         """Moves each of these parameters by about ``length``, away from a near bound."""
         point = self.archive.points[centre].copy()
-        moves = length * rng.uniform(1 / 2, 1, len(group))
+        moves = self._caution * length * rng.uniform(1 / 2, 1, len(group))
         moves = np.maximum(moves, self.archive.cube.spacing(point)[group])
         moves *= rng.choice([-1, 1], len(group))
         point[group] += np.where(np.abs(point[group] + moves - 0.5) > 0.5, -moves, moves)

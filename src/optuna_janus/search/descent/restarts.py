@@ -133,7 +133,8 @@ class Descents(Proposer):
         is_new = (
             archive.standing(best) < self._settled or archive.branch[best] not in self._descended
         )
-        away = self._descent is not None and self._descent.centre != best
+        last = self._descent  # with a sparse pattern, it may have stalled on a missed dependence
+        away = last is not None and (last.centre != best or last.pattern is not None)
         return [best, *starts] if is_new or (self._unfinished and away) else starts
 
     def _pass_over_starts_before(self, chosen: int | None, count: int) -> None:

@@ -21,7 +21,7 @@ from optuna_janus.search.descent import probes
 from optuna_janus.search.descent.fits import Fits, Plan
 from optuna_janus.search.descent.opening import Opening
 from optuna_janus.search.descent.parallel import beside
-from optuna_janus.search.descent.progress import AFTER_FAILURE, Patience, TrustRegion
+from optuna_janus.search.descent.progress import AFTER_FAILURE, CREEPING, Patience, TrustRegion
 from optuna_janus.search.options import StepOptions
 from optuna_janus.search.proposer import Candidate, Context
 
@@ -133,6 +133,8 @@ class Descent:
             self._check_coverage = self._region.step_failed
         elif note.radius and not note.beside:
             self._check_coverage = False
+            if self.pattern is not None:
+                self._opening.refine(previous, row)
             radius = min(self._region.radius, note.radius)
             self._region.radius = radius if modelled else AFTER_FAILURE * radius
 
@@ -150,7 +152,8 @@ class Descent:
         )
         if (pattern := self.pattern) is None:
             return plan
-        return replace(plan, masks=pattern.possible.copy(), size=pattern.window_size())
+        masks, noisy = pattern.possible.copy(), self.is_noisy or pattern.is_noisy
+        return replace(plan, masks=masks, size=pattern.window_size(), is_noisy=noisy)
 
     def propose(self, context: Context, turn: int) -> Iterator[Candidate]:
         """Probes or steps; nothing once the descent has converged or stopped paying."""
@@ -158,7 +161,9 @@ class Descent:
             return
         origin = self.archive.points[self.centre]
         axes = self.archive.numeric_axes(origin)
-        if not len(axes) or self.patience.is_spent(len(axes)):
+        # Steps so short fail only if the pattern has missed a dependence.
+        is_misled = self.pattern is not None and self._region.radius < CREEPING
+        if not len(axes) or self.patience.is_spent(0 if is_misled else len(axes)):
             return
         yield from self._first_probes(self.centre, axes, context, turn)
         if (model := self._fits.model(self._plan(len(self.archive)))) is not None:
@@ -176,9 +181,12 @@ class Descent:
             self._region.radius, self.archive.vectors[centre] is not None
         )
         if (pattern := self.pattern) is not None:
-            if not pattern.is_measured:
-                yield opening.of_group(centre, pattern.group(rng), length, rng)
+            if not (pattern.is_measured or self._n_steps):
+                group = pattern.group(rng)
+                yield opening.of_group(centre, group, length * pattern.shortening(len(group)), rng)
             return
+        if opening.wants_repeat and not any(note.axis and note.radius for note in pending.notes):
+            yield opening.repeat(centre, axes, rng)
         running = {note.axis - 1 for note in pending.notes if note.descent == turn}
         open_axes = opening.open_axes(axes, running)
         if sources := self._fits.sources:

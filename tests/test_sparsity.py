@@ -1,0 +1,120 @@
+"""Fits in which each entry depends on few parameters."""
+
+import numpy as np
+import optuna
+import pytest
+
+from optuna_janus import JanusSampler, plots, set_component_losses, set_residuals
+from optuna_janus.models.noisy_sparsity import pursue
+from optuna_janus.models.sparsity import Pattern
+from tests.problems import origins, point, run, trials
+
+TRUTH = 0.4 * np.cos(np.arange(60.0))
+
+
+def test_group_tests_never_rule_out_a_true_dependence():
+    rng = np.random.default_rng(0)
+    matrix = (rng.random((80, 60)) < 0.04) * rng.standard_normal((80, 60))
+    pattern = Pattern(80, np.arange(60))
+    while not pattern.is_measured:
+        offset = np.bincount(group := pattern.group(rng), rng.random(len(group)) + 1, 60)
+        pattern.observe(offset, np.ones(80), 1 + matrix @ offset)
+    assert pattern.seems_sparse
+    assert pattern.n_probes < 35
+    assert pattern.possible[matrix != 0].all()
+
+
+def chain(x):
+    return np.sin(x) + 0.5 * np.roll(x, 1) + 0.3 * x * np.roll(x, -1)
+
+
+VARIANTS = {
+    "signed": lambda x: chain(x),
+    "a dense residual": lambda x: np.append(chain(x), x.mean()),
+    "a shared parameter": lambda x: np.append(chain(x) + 0.5 * x[0], x[0]),
+    "waking up": lambda x: chain(x) + 3 * np.maximum(np.roll(x, 7) - 0.2, 0) ** 2,
+}
+
+
+@pytest.mark.parametrize(
+    ("variant", "mode", "most"),
+    [
+        *((v, "signed", 120 if v == "waking up" else 50) for v in VARIANTS),
+        ("signed", "losses", 80),
+        ("signed", "crashes", 60),
+    ],
+)
+def test_sixty_sparse_parameters_need_few_trials(variant, mode, most):
+    model = VARIANTS[variant]
+
+    def objective(trial):
+        r = model(point(trial, 60)) - model(TRUTH)
+        if mode == "crashes" and trial.number % 8 == 5:
+            raise optuna.TrialPruned
+        set_component_losses(trial, r * r) if mode == "losses" else set_residuals(trial, r)
+        return float(r @ r)
+
+    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, most)
+    assert study.best_value < 1e-5 * trials(study)[0].value
+
+
+def test_forward_selection_finds_the_terms_under_noise():
+    rng = np.random.default_rng(0)
+    matrix = np.eye(60) + 0.5 * np.eye(60, k=7)
+    offsets = rng.standard_normal((24, 60))
+    supports = pursue(offsets, offsets @ matrix.T + rng.normal(0, 0.03, (24, 60)))[0]
+    assert supports[matrix != 0].all()
+    assert supports.mean() < 0.07
+
+
+def test_noise_does_not_hide_the_pattern():
+    rng, true_losses = np.random.default_rng(0), []
+
+    def objective(trial):
+        r = chain(point(trial, 60)) - chain(TRUTH)
+        true_losses.append(r @ r)
+        return set_residuals(trial, r + rng.normal(0, 0.001, 60))
+
+    run(JanusSampler(x0={"x0": 0}, seed=0), objective, 55)
+    assert min(true_losses) < 1e-3 * true_losses[0]
+
+
+def test_a_dense_fit_takes_one_probe_per_parameter():
+    matrix = np.random.default_rng(0).standard_normal((40, 20))
+    study = run(
+        JanusSampler(x0={"x0": 0}, seed=0),
+        lambda trial: set_residuals(trial, np.tanh(matrix @ (point(trial, 20) - TRUTH[:20]) / 4)),
+        23,
+    )
+    assert origins(study).index("step") == 21
+
+
+def test_roundings_of_the_held_parameters_are_no_dependence():
+    def objective(trial):
+        x = point(trial, 60, -7.3, 11.9)
+        return set_residuals(trial, 1e4 * np.diff(x, 2, prepend=0, append=0) + 1e-3 * np.cos(x))
+
+    start = {f"x{i}": 1e-7 * np.sin(i) for i in range(60)}
+    assert "step" in origins(run(JanusSampler(x0=start, seed=0), objective, 40))
+
+
+def test_group_probes_that_fail_become_shorter():
+    def objective(trial):
+        if np.abs((x := point(trial, 60)) - TRUTH).max() > 0.08 * (trial.number < 4) + 0.082:
+            raise optuna.TrialPruned
+        return set_residuals(trial, chain(x) - chain(TRUTH))
+
+    start = {f"x{i}": x + 0.08 * (-1) ** i for i, x in enumerate(TRUTH)}
+    assert "step" in origins(run(JanusSampler(x0=start, seed=0), objective, 70))
+
+
+def test_the_plot_shows_the_pattern_with_fewer_trials_than_parameters():
+    study = run(
+        JanusSampler(x0={f"x{i}": x + 0.05 for i, x in enumerate(TRUTH)}, seed=0),
+        lambda trial: set_residuals(trial, chain(point(trial, 60)) - chain(TRUTH)),
+        45,
+    )
+    shown = plots.plot_sensitivity(study).images[0].get_array().T
+    slopes = np.array([chain(TRUTH + 1e-6 * e) - chain(TRUTH) for e in np.eye(60)]).T * 4 / 1e-6
+    assert shown.mask.mean() > 0.8
+    assert shown.filled(0) == pytest.approx(slopes, abs=0.25)
