@@ -118,3 +118,17 @@ def test_every_legal_cma_option_runs_and_replays(key, tmp_path, monkeypatch):
     assert params(resumed) == params(whole)
     assert whole.best_value < trials(whole)[0].value
     assert not list(tmp_path.iterdir())
+
+
+def test_by_default_the_metric_teaches_the_host_an_ill_conditioned_valley():
+    matrix = np.linalg.qr(np.random.default_rng(0).normal(size=(10, 10)))[0]
+    matrix *= np.geomspace(1, 1e3, 10)[:, None]
+
+    def objective(trial):
+        return set_residuals(trial, matrix @ np.tanh(point(trial, 10) - 0.3))
+
+    def log_loss(**options):
+        samplers = (JanusSampler(seed=seed, fuse_start=10**9, **options) for seed in range(3))
+        return np.mean([np.log10(run(s, objective, 600).best_value) for s in samplers])
+
+    assert log_loss() < log_loss(cmix_mode="portfolio") - 0.5

@@ -96,7 +96,8 @@ class JanusSampler(StorageBackedSampler):
         pseudo_target: What that surrogate fits: "raw", "rank" or "log".
         pca_k: Principal directions of the PCA surrogates; "auto" is about ``sqrt(d)``.
         cmix_mode: "candidates" (a fixed share of CMIX draws), "portfolio" (the share follows
-            their success) or "reshape" (blend the metric into the host's covariance).
+            their success), "reshape" (blend the metric into the host's covariance) or "auto" (a
+            portfolio, and reshaping as far as the model predicts well).
         cmix_candidate_frac: That share, or its ceiling.
         cmix_candidate_center: Centre of CMIX draws: "mean", "best", "elite" or "archive".
         cmix_candidate_cov: Their covariance: "metric", "host" or "blend".
@@ -130,7 +131,7 @@ class JanusSampler(StorageBackedSampler):
         cmix_pseudo_mode: str | None = None,
         pseudo_target: str = "raw",
         pca_k: int | Auto = "auto",
-        cmix_mode: str = "portfolio",
+        cmix_mode: str = "auto",
         cmix_candidate_frac: float = 0.4,
         cmix_candidate_center: str = "mean",
         cmix_candidate_cov: str = "metric",

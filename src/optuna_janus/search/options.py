@@ -8,11 +8,11 @@ import numpy as np
 
 from optuna_janus.models.local import FitOptions
 
-CMIX_MODES = ("candidates", "portfolio", "reshape")
+CMIX_MODES = ("auto", "candidates", "portfolio", "reshape")
 CMIX_CENTRES = ("mean", "best", "elite", "archive")
 CMIX_COVARIANCES = ("metric", "host", "blend")
 
-FIRST_RADIUS, CMA_SIGMA = 0.1, 0.1
+FIRST_RADIUS, CMA_SIGMA = 0.1, 0.2
 # Of the radius. In a wide box a simulator is linear over a few percent of it; a bare value needs
 # its curvature too.
 SHORT_PROBE, LONG_PROBE = 0.2, 2.0

@@ -19,7 +19,6 @@ from optuna_janus.search.transfer.prior import LEAST_TRIALS, TaskPrior
 TREND_DEVIATION = 0.5  # of the factor on the sources' prediction
 FULL_TRUST = 0.33  # the similarity at which the sources count in full
 MOST_TRIALS, MOST_RANKED = 120, 1000
-SAME_PLACE = 1e-3
 HALF_LIFE = 10.0  # trials after which the target's own count as much as the sources
 PROMISING_SHARE, MOST_PROMISING = 0.15, 12  # per objective
 
@@ -126,8 +125,6 @@ class Gatherer:
         if not len(rows):
             return rows
         order = best_first(self.archive.values[rows], self._violation(rows))
-        # The last steps of a descent are all one point to the process.
-        order = order[(self.archive.radius[rows[order]] > SAME_PLACE) | (order == order[0])]
         latest = order >= len(rows) - MOST_TRIALS // 3
         return rows[order[latest | (np.cumsum(~latest) <= MOST_TRIALS - MOST_TRIALS // 3)]]
 

@@ -51,15 +51,16 @@ class Cmix:
         self._weight = 0.0
         self._success = 0.5
 
-    def refresh(self, model: LocalModel, cma: Cma) -> None:
+    def refresh(self, model: LocalModel, cma: Cma, trust: float) -> None:
+        """``trust``, from 0 to 1, is how well the models have predicted the members."""
         options, window = self.options, model.window
         self._model, self._metric = model, None
         rank = min(model.n_components or len(window.axes), len(window.rows))
         automatic = options.weight_base * rank / len(window.axes)
         automatic = min(max(automatic, options.weight_min), options.weight_max)
         self._weight = automatic if options.weight is None else options.weight
-        if options.mode == "reshape":
-            cma.reshape(len(cma.mean) * self._fitted_metric().covariance(), self._weight)
+        if weight := self._weight * {"reshape": 1.0, "auto": trust}.get(options.mode, 0.0):
+            cma.reshape(len(cma.mean) * self._fitted_metric().covariance(), weight)
 
     def _fitted_metric(self) -> Metric:
         assert self._model is not None
@@ -73,7 +74,7 @@ class Cmix:
         """This generation's CMIX members."""
         options, d = self.options, len(cma.mean)
         share = 0.0 if options.mode == "reshape" or self._model is None else options.share
-        if options.mode == "portfolio":
+        if options.mode in ("auto", "portfolio"):
             share *= min(max(4 * self._success - 1, LEAST_SHARE), 1)
         count = min(int(share * cma.popsize + rng.random()), cma.popsize - 1)
         if not count:

@@ -46,6 +46,10 @@ class Screening:
         error = float(np.minimum(misses, USELESS * spread).mean() / spread)
         self.error += LEARNING_RATE * (error - self.error)
 
+    @property
+    def trust(self) -> float:
+        return max(1 - self.error, 0)
+
     def quota(self, popsize: int) -> int:
         """One member while the error is negligible; all once it is the whole spread."""
         share = (self.error - NEGLIGIBLE) / (1 - NEGLIGIBLE)

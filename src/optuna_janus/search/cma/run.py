@@ -179,7 +179,7 @@ class CmaRun:
             for_metric = self._fit(count, options.cmix.fit)
         self._tell(generation.members[order], [generation.origins[slot] for slot in order])
         if for_metric is not None:
-            self._cmix.refresh(for_metric, self._cma)
+            self._cmix.refresh(for_metric, self._cma, self._screening.trust)
         self._age += 1
         self._stopped = self._stopped or self._is_spent()
         self._open(model if count >= options.steps.start else None, elite)
