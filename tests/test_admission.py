@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import optuna
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from optuna.storages import RetryHeartbeatStaleTrialCallback
 from optuna.trial import TrialState
@@ -165,6 +165,7 @@ def test_x0_survives_a_mishap_in_the_first_trial(mishap):
 
 
 @settings(max_examples=40)
+@example("janus", ["free", "if odd"], 3, 62)
 @given(
     st.sampled_from(KINDS),
     st.lists(

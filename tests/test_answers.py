@@ -156,7 +156,8 @@ def test_noisy_values_get_a_recommendation_that_is_feasible_and_within_dependent
 
     chosen = recommend(run(JanusSampler(seed=0), objective, 120))
     assert 0.9 < chosen["x"] <= 1
-    assert chosen["y"] == pytest.approx(0.5, abs=0.15)
+    assert chosen["y"] <= chosen["x"]
+    assert (chosen["y"] - 0.5) ** 2 < 0.05  # the noise
 
 
 def test_steps_on_bare_values_stay_wide_once_a_check_has_shown_noise():
@@ -250,3 +251,29 @@ def test_the_errors_are_of_the_best_model_although_another_has_more_trials():
         study.enqueue_trial({"x0": x, "model": "common" if k % 3 else "best"})
     study.optimize(objective, 30)
     assert estimate_uncertainty(study).params["model"] == "best"
+
+
+@pytest.mark.parametrize(("noise", "most"), [(0, 1e-20), (1e-4, 1e-4)])
+def test_the_recommendation_is_as_fine_as_a_converged_search(noise, most):
+    rng = np.random.default_rng(0)
+    for seed in range(3):
+        study = run(
+            JanusSampler(seed=seed),
+            lambda trial: np.sum((point(trial, 3) - TRUTH[:3]) ** 2) + noise * rng.normal(),
+            70,
+        )
+        assert np.sum((list(recommend(study).values()) - TRUTH[:3]) ** 2) < most
+
+
+@pytest.mark.parametrize("record", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_is_recommended_where_trials_fail(record, seed):
+    rng = np.random.default_rng(seed)
+
+    def objective(trial):
+        if (x := point(trial, 2))[0] > 0.5:
+            raise CrashError
+        r = x - [1.5, 0] + rng.normal(0, 0.05, 2)
+        return set_residuals(trial, r) if record else r @ r
+
+    assert recommend(run(JanusSampler(seed=seed), objective, 120))["x0"] <= 0.5

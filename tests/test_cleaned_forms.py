@@ -118,7 +118,7 @@ def test_gaps_that_depend_on_the_parameters_cannot_win(first):
     study = optuna.create_study(sampler=JanusSampler(seed=0))
     for rate in (first, 1.5, 3.0):
         study.enqueue_trial({"rate": rate})
-    with pytest.warns(UserWarning, match="NaN where the trial before had numbers"):
+    with pytest.warns(UserWarning, match="NaN where earlier trials had numbers"):
         study.optimize(scattered_nan, 30)
     assert recommend(study)["rate"] == pytest.approx(1, abs=0.01)
     assert report(study).since == (first > 2)
@@ -135,3 +135,30 @@ def test_observations_that_are_struck_out_later_become_the_new_objective():
     with pytest.warns(UserWarning, match="mask them"):
         study.optimize(objective, 40)
     assert list(recommend(study).values()) == pytest.approx(TRUTH, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:The residuals")
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (1, 2, 0)])
+def test_gaps_of_parallel_first_trials_cannot_win(order):
+    study = optuna.create_study(sampler=JanusSampler(seed=0))
+    for rate in (4.0, 1.5, 3.0):
+        study.enqueue_trial({"rate": rate})
+    values = [scattered_nan(study.ask()) for _ in range(3)]
+    for number in order:
+        study.tell(number, values[number])
+    study.optimize(scattered_nan, 30)
+    assert recommend(study)["rate"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:The residuals")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_solver_that_loses_points_now_and_then_cannot_win_in_a_check(seed):
+    rng = np.random.default_rng(seed)
+
+    def objective(trial):
+        lost = (np.arange(9) % 4 == 1) & (trial.number > 0 and rng.random() < 0.2)
+        return set_residuals(trial, np.where(lost, np.nan, errors(point(trial)) + MISFIT))
+
+    study = run(JanusSampler(seed=seed), objective, 120)
+    complete = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+    assert not np.isnan([trial.user_attrs["residuals"] for trial in complete]).any()

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from optuna_janus import JanusSampler, report, set_residuals
 from optuna_janus.models.stretch import Stretch
 from optuna_janus.models.trust_region import bounded_step, quadratic_spectrum
-from tests.problems import MIXING, TRUTH, errors, origins, point, run, trials, trials_to
+from tests.problems import MIXING, TRUTH, errors, origins, params, point, run, trials, trials_to
 
 
 def test_a_stretch_grows_until_the_bowl_is_round():
@@ -126,3 +126,15 @@ def test_a_queue_does_as_well_as_batches_and_both_beat_one_worker():
     )
     assert queue <= 1.1 * batches
     assert batches < median_trials(lambda t: set_residuals(t, errors(point(t))), 1e-6, 40) / 2
+
+
+def test_turns_on_bare_values_are_the_same_after_resuming():
+    def rosenbrock(trial):
+        x = point(trial, 3)
+        return float(np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2))
+
+    resumed = run(JanusSampler(seed=0), rosenbrock, 0)
+    for _ in range(12):
+        resumed.sampler = JanusSampler(seed=0)
+        resumed.optimize(rosenbrock, 9)
+    assert params(resumed) == params(run(JanusSampler(seed=0), rosenbrock, 108))

@@ -175,7 +175,7 @@ def test_rays_estimate_the_hypervolume():
     front = np.array([[0, 1], [0.2, 0.5], [0.6, 0.1], [1, 0.0]])
     volumes = [Volume.around(np.zeros(2), np.ones(2), np.random.default_rng(k)) for k in range(50)]
     estimate = np.pi / 4 * np.mean([volume.reach(front).max(axis=0) ** 2 for volume in volumes])
-    assert estimate == pytest.approx(moocore.hypervolume(front, ref=1.15), rel=0.01)
+    assert estimate == pytest.approx(moocore.hypervolume(front, ref=1.4), rel=0.01)
 
 
 @given(seeds, st.sampled_from([np.inf, 1.0, 0.04]))

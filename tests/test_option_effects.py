@@ -64,7 +64,7 @@ def cmix_draws(**arguments):
     options = JanusSampler(cmix_mode="candidates", **arguments)._options.cmix
     (archive, model), cma = bowl_model(), Cma(np.full(3, 0.6), 0.01, {"popsize": 3000})
     cmix = Cmix(options)
-    cmix.refresh(model, cma)
+    cmix.refresh(model, cma, trust=1.0)
     draws = cmix.draw(cma, archive, np.full(3, 0.3), np.random.default_rng(0))
     return (draws - 0.6) / 0.01, (archive.points[archive.leader()] - 0.6) / 0.01
 

@@ -76,17 +76,18 @@ def test_what_counts_as_a_penalty(values, expected):
     assert penalties.constants == expected
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_warm_start_leaves_a_region_that_now_fails(seed):
+def test_a_warm_start_leaves_a_region_that_now_fails():
     def objective(trial):
         if np.linalg.norm(point(trial) - TRUTH) < 1.6:
             raise CrashError
         return value_only(trial)
 
-    study = run(MetaLearnTPESampler(source_studies=[source(0.1)], seed=seed), objective, 60)
-    assert all_differ(study)
-    assert sum(trial.values is None for trial in trials(study)) < 40
-    assert study.best_value < run(RANDOM(seed), objective, 60).best_value
+    samplers = (MetaLearnTPESampler(source_studies=[source(0.1)], seed=seed) for seed in range(5))
+    studies = [run(sampler, objective, 60) for sampler in samplers]
+    assert all(map(all_differ, studies))
+    assert max(sum(trial.values is None for trial in trials(study)) for study in studies) < 15
+    at_random = [run(RANDOM(seed), objective, 60).best_value for seed in range(5)]
+    assert np.mean([study.best_value for study in studies]) < np.mean(at_random)
 
 
 def learning(trial):

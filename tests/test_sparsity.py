@@ -67,15 +67,18 @@ def test_forward_selection_finds_the_terms_under_noise():
     assert supports.mean() < 0.07
 
 
-def test_noise_does_not_hide_the_pattern():
+@pytest.mark.parametrize("crashes", [0, 0.15])
+def test_noise_does_not_hide_the_pattern(crashes):
     rng, true_losses = np.random.default_rng(0), []
 
     def objective(trial):
         r = chain(point(trial, 60)) - chain(TRUTH)
+        if trial.number > 4 and rng.random() < crashes:
+            raise optuna.TrialPruned
         true_losses.append(r @ r)
         return set_residuals(trial, r + rng.normal(0, 0.001, 60))
 
-    run(JanusSampler(x0={"x0": 0}, seed=0), objective, 55)
+    run(JanusSampler(x0={"x0": 0}, seed=0), objective, 55 + round(100 * crashes))
     assert min(true_losses) < 1e-3 * true_losses[0]
 
 

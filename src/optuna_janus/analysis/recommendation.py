@@ -7,10 +7,12 @@ import numpy as np
 from optuna import Study
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import Array, lengths
+from optuna_janus.data.arrays import Array, lengths, smallest
+from optuna_janus.data.cube import SAME_POINT
 from optuna_janus.data.note import Origin
-from optuna_janus.models.change import repeats_differ
+from optuna_janus.models.change import repeats_differ, repeats_of
 from optuna_janus.models.embedding import Embedding
+from optuna_janus.models.failures import separating_wall
 from optuna_janus.models.gp import fitted_mean
 from optuna_janus.models.local import FitOptions, LocalModel, Prior, fit_local
 from optuna_janus.models.neighbours import LARGE_WINDOW, nearest
@@ -20,6 +22,8 @@ from optuna_janus.study import private
 from optuna_janus.study.history import History
 
 DIFFERENCE = 1e-6
+WITHIN_REACH = 300  # deviations of the noise
+WALL_TRIALS = 20  # per parameter
 TRIALS_PER_SLOPE = 3  # with fewer, curvature and noise cannot be told apart
 
 
@@ -32,42 +36,58 @@ def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
     return fit_local(archive, window, FitOptions(), Prior([Smoothing(*own) for own in levels]))[0]
 
 
-def _noisy_model(archive: Archive, best: int) -> LocalModel | None:
-    """None unless the trials show noise."""
+def _noisy_model(archive: Archive, best: int) -> tuple[LocalModel, float] | None:
+    """With the size of the noise; None unless the trials show any."""
     checks = [row for row, note in enumerate(archive.notes) if note.origin == Origin.CHECK]
     noisy = repeats_differ(archive, checks[-1]) if checks else None
-    model = None if noisy is False else _smoothed(archive, best, bool(noisy))
-    if model is None or noisy:
-        return model
+    if noisy is False or (model := _smoothed(archive, best, bool(noisy))) is None:
+        return None
+    if noisy:
+        return model, float(archive.values[repeats_of(archive, checks[-1]), 0].std(ddof=1))
     # Without repeats, the noise must at least rival the differences between the best trials.
-    values = np.sort(archive.values[model.window.all_rows, 0])
-    return model if 2 * model.noise() > values[len(model.window.axes) + 1] - values[0] else None
+    values, noise = np.sort(archive.values[model.window.all_rows, 0]), model.noise()
+    return (model, noise) if 2 * noise > values[len(model.window.axes) + 1] - values[0] else None
 
 
-def _optimum_of_process(archive: Archive) -> tuple[int, Array]:
+def _optimum_of_process(archive: Archive, noise: float) -> tuple[int, Array]:
     """The feasible trial with the least mean under a Gaussian process, and the minimum near it.
 
-    A quadratic of noisy values can have its minimum far from every trial; this mean cannot.
+    A quadratic of noisy values can have its minimum far from every trial. The process works in
+    the box of the trials that are within reach of the best, however small that is.
     """
     from scipy.optimize import minimize
 
-    rows = np.flatnonzero(archive.inside[: len(archive)])
+    cube, rows = archive.cube, np.flatnonzero(archive.inside[: len(archive)])
     rows = rows[np.lexsort((archive.values[rows, 0], archive.violation[rows]))]
-    rows = rows[:: 1 + len(rows) // LARGE_WINDOW]
-    mean = fitted_mean(Embedding(archive.cube), archive.points[rows], archive.values[rows, 0])
-    row = int(rows[np.lexsort((mean(archive.points[rows]), archive.violation[rows]))[0]])
-    point = archive.points[row].copy()
-    free = ~archive.cube.discrete & ~np.isnan(point)
+    close = np.abs(archive.values[rows, 0] - archive.values[rows[0], 0]) <= WITHIN_REACH * noise
+    rows = rows[close][:: 1 + close.sum() // LARGE_WINDOW]
+    points = archive.points[rows]
+    low = np.where(cube.discrete, 0, np.fmin.reduce(points))
+    span = np.where(cube.discrete, 1, np.fmax.reduce(points) - low + SAME_POINT)
+    points = (points - low) / span
+    mean = fitted_mean(Embedding(cube), points, archive.values[rows, 0])
+    chosen = np.lexsort((mean(points), archive.violation[rows]))[0]
+    point = points[chosen]
+    free = ~cube.discrete & ~np.isnan(point)
 
     def with_slope(x: Array) -> tuple[float, Array]:
-        points = np.tile(point, (len(x) + 1, 1))
-        points[:, free] = x + DIFFERENCE * np.eye(len(x) + 1, len(x), -1)
-        means = mean(points)
+        shifted = np.tile(point, (len(x) + 1, 1))
+        shifted[:, free] = x + DIFFERENCE * np.eye(len(x) + 1, len(x), -1)
+        means = mean(shifted)
         return means[0], (means[1:] - means[0]) / DIFFERENCE
 
     if free.any() and not archive.constraints.shape[1]:
         point[free] = minimize(with_slope, point[free], jac=True, bounds=[(0, 1)] * free.sum()).x
-    return row, point
+    return int(rows[chosen]), low + span * point
+
+
+def _may_fail(archive: Archive, row: int, point: Array) -> bool:
+    """Whether the way from a trial to ``point`` leads to where failures keep coming."""
+    offsets = np.nan_to_num(archive.points[: len(archive)] - archive.points[row])
+    move = np.nan_to_num(point - archive.points[row])
+    near = smallest(lengths(offsets), WALL_TRIALS * (len(move) + 1))
+    wall = separating_wall(offsets[near], archive.failed[near])
+    return wall is not None and bool(wall[0] @ move > 0)
 
 
 def recommend(study: Study) -> dict[str, Any]:
@@ -84,10 +104,13 @@ def recommend(study: Study) -> dict[str, Any]:
     if history.archive.violation[best] > 0:
         raise ValueError("No trial of the study is feasible; report(study) shows the closest.")
     archive, space, point = history.archive, history.space, None
-    if (model := _noisy_model(archive, best)) is not None:
+    if (found := _noisy_model(archive, best)) is not None:
+        model, noise = found
         if model.n_components and not space.relative:
             point = best_point(model, archive.cube, float(np.median(lengths(model.window.offsets))))
         else:
-            best, point = _optimum_of_process(archive)
+            best, point = _optimum_of_process(archive, noise)
     params = dict(history.regime.records[best].trial.params)
-    return params if point is None or space.relative else params | space.params(point)
+    if point is None or space.relative or _may_fail(archive, best, point):
+        return params
+    return params | space.params(point)

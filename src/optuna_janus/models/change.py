@@ -12,7 +12,7 @@ LEAST_PERIOD = 8
 MOST_REPEATS = 4  # in a row; a change that they cannot prove is within the noise
 SUSPECT, PROVEN = 0.03, 1e-4  # chances that noise alone gives such a difference
 RESOLUTION = 1e-6  # of the differences between trials: a solver's tolerance is no change
-SAME_PLACE = 1e-6
+SAME_PLACE, APART = 1e-6, 0.01
 MOST_DIRECTIONS = 10  # the entries of a vector may share their noise
 RECENT_TRIALS, FEW_VECTORS = 50, 10  # that give the scale
 
@@ -37,9 +37,13 @@ def repeats_differ(archive: Archive, check: int) -> bool | None:
     """Whether the checks up to this row gave other values than their trial; None if unknown."""
     if archive.notes[check].anchor - 1 not in archive.row_of:
         return None
-    if len(repeated := archive.values[repeats_of(archive, check), 0]) < 2:
+    if len(repeats := repeats_of(archive, check)) < 2:
         return None
-    spread = np.median(np.abs(archive.values[:check, 0][archive.complete[:check]] - repeated[0]))
+    # The scale is from trials some way off, since those of a converged search are all alike.
+    offsets = np.nan_to_num(archive.points[:check] - archive.points[repeats[0]])
+    others = archive.values[:check, 0][archive.complete[:check] & (lengths(offsets) > APART)]
+    repeated = archive.values[repeats, 0]
+    spread = np.median(np.abs(others - repeated[0])) if len(others) else np.inf
     return bool(np.ptp(repeated) > 10 * RESOLUTION * spread)
 
 

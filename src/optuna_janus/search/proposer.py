@@ -81,8 +81,8 @@ class Proposer(ABC):
         """Whether it wants the next turn, whatever its share."""
         return False
 
-    def keeps_turn(self) -> bool:
-        """Whether it is asked again, until it has nothing to propose."""
+    def keeps_turn(self, count: int) -> bool:
+        """Whether it is asked again after ``count`` rows, until it has nothing to propose."""
         return False
 
     def owns(self, note: Note) -> bool:

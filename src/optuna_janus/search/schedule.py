@@ -43,7 +43,7 @@ class Schedule:
         if (shares := self.shares(row))[owner]:
             self._credits += shares
             self._credits[owner] -= 1
-            if not self.proposers[owner].keeps_turn():  # one that passes saves up no credit
+            if not self.proposers[owner].keeps_turn(row):  # one that passes saves up no credit
                 self._credits = np.minimum(self._credits, max(self._credits[owner], 0) + MOST_SAVED)
                 self._credits -= self._credits[shares > 0].mean()
         self._gains *= MEMORY
@@ -61,7 +61,7 @@ class Schedule:
                 credits += shares
                 credits[owner] -= 1
                 turn, holder = max((turn, holder), (note.turn, owner))
-        if turn and self.proposers[holder].keeps_turn():
+        if turn and self.proposers[holder].keeps_turn(len(self._archive)):
             yield self.proposers[holder], turn, False
         urgent = np.array([proposer.is_urgent() for proposer in self.proposers], bool)
         for k in np.argsort(np.where(urgent, -np.inf, -credits - shares), kind="stable").tolist():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from optuna.trial import FrozenTrial
 
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array
@@ -29,7 +30,7 @@ class Regime:
         self.view = zlib.crc32(str(edit.start).encode(), space.checksum())
         self._whole: set[bytes] = set()  # which parameters complete trials lack
         self._broken_off: set[bytes] = set()
-        self._most_entries: dict[int, int] = {}  # by the length with the gaps
+        self._first: dict[int, Record] = {}  # by the vector's length with its gaps
 
     def is_whole(self, point: Array) -> bool:
         """Whether a trial has as many parameters as complete trials do."""
@@ -54,7 +55,7 @@ class Regime:
         constraints = [record.constraints.get(name, np.nan) for name in self._constraints]
         archive.append(
             point,
-            None if is_penalty else record.values,
+            None if is_penalty or self._raced_with_more_gaps(record) else record.values,
             outcome=record.outcome,
             constraints=np.clip(constraints, -HUGE, HUGE) if constraints else (),
             vector=record.vector,
@@ -64,20 +65,34 @@ class Regime:
         )
         self.records.append(record)
         if self._fills_gaps(record):
-            return Edit(trial.number, f"trial {trial.number} has residuals that were NaN before")
+            last = max(other.trial.number for other in self.records)  # of parallel trials
+            return Edit(
+                last + (last > trial.number),
+                f"trial {trial.number} has residuals that were NaN before",
+            )
         if record.note.origin != Origin.CHECK or record.note.anchor - 1 not in archive.row_of:
             return None
         if (start := first_changed(archive, len(archive) - 1)) is None or start <= self.edit.start:
             return None
         return Edit(start, f"trial {record.note.anchor - 1}'s parameters give another result now")
 
+    def _extra_gaps(self, record: Record) -> tuple[int, FrozenTrial]:
+        """Beyond those of the regime's first complete trial of this length, and that trial."""
+        if (vector := record.vector) is None or record.outcome != Outcome.COMPLETE:
+            return 0, record.trial
+        first = self._first.setdefault(len(vector.entries) + vector.n_gaps, record)
+        assert first.vector is not None
+        return vector.n_gaps - first.vector.n_gaps, first.trial
+
     def _fills_gaps(self, record: Record) -> bool:
         """The earlier losses are then too low to compare, whether data or a solver left gaps."""
-        if (vector := record.vector) is None or record.outcome != Outcome.COMPLETE:
-            return False
-        present = len(vector.entries)
-        before = self._most_entries.setdefault(present + vector.n_gaps, present)
-        return present > before and record.trial.number > self.edit.start
+        return self._extra_gaps(record)[0] < 0
+
+    def _raced_with_more_gaps(self, record: Record) -> bool:
+        """``set_residuals`` would have failed this trial, had the fuller one finished by then."""
+        extra, first = self._extra_gaps(record)
+        began, known = record.trial.datetime_start, first.datetime_complete
+        return bool(extra > 0 and began and known and began < known)
 
     def best_of(self, records: Sequence[Record]) -> Array:
         """The points, in this space, of the best of other records; of a front, d + 1 at most."""

@@ -59,6 +59,10 @@ def _locate(history: History, trial: FrozenTrial, plan: Plan | None) -> tuple[Ar
     for name, axis in history.space.relative.items():
         if plan and name in plan.shares and name not in trial.params:
             point[axis] = cell[:, axis] = plan.shares[name]
+    if 0 < len(trial.params) < len(params):
+        so_far, its_cell = history.space.locate(trial.params, trial.distributions)
+        if history.regime.is_whole(so_far):  # it may never ask for the rest of its plan
+            cell = its_cell
     return point, cell + np.array([[-TAKEN], [TAKEN]])
 
 

@@ -1,5 +1,6 @@
 """Recording and reading the vector of errors behind a trial's value."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ RESIDUALS = "residuals"
 COMPONENT_LOSSES = "component_losses"
 DECLARED = "residuals:loss"
 MAX_ENTRIES = 1_000_000
+SAME_GAPS, RECENT_TRIALS = 3, 16  # failures in a row before a check; more than run at once
 
 GAVE_UP = (
     "The residuals {}, so the trial fails. If these are gaps in the data, mask them: "
@@ -91,16 +93,34 @@ def _by_group(r: Any, sigma: Any) -> list[tuple[Array, Array]]:
     return pairs
 
 
+def _gaps_of(trial: FrozenTrial, length: int) -> Array | None:
+    stored = trial.user_attrs.get(RESIDUALS)
+    if not isinstance(stored, list) or len(stored) != length:
+        return None
+    entries = np.array(stored)
+    return entries != entries
+
+
 def _has_lost_observations(trial: BaseTrial, missing: Array) -> bool:
-    """Against the latest complete trial. A check repeats an old one, so its gaps are the data's."""
+    """Against the recent complete trials, back to the last check.
+
+    A check repeats an old trial. If it has the gaps of the trials before it, they are the data's.
+    """
     if not isinstance(trial, Trial):
         return False
     trials = private.all_trials(trial.study)
-    latest = next((t for t in reversed(trials) if t.state == TrialState.COMPLETE), None)
-    before = np.array(latest.user_attrs.get(RESIDUALS, ()) if latest else (), float).ravel()
-    if is_check(trials[trial.number]) or len(before) != len(missing):
+    earlier = (t for t in reversed(trials) if t.state.is_finished())
+    recent = (_gaps_of(t, len(missing)) for t in itertools.islice(earlier, SAME_GAPS))
+    alike = (gaps is not None and (gaps == missing).all() for gaps in recent)
+    if is_check(trials[trial.number]) and all(alike):
         return False
-    return bool((missing & ~np.isnan(before)).any())
+    complete = (t for t in reversed(trials) if t.state == TrialState.COMPLETE)
+    for other in itertools.islice(complete, RECENT_TRIALS):
+        if (gaps := _gaps_of(other, len(missing))) is not None and (missing & ~gaps).any():
+            return True
+        if is_check(other):
+            break
+    return False
 
 
 def _sign_of_failure(trial: BaseTrial, r: Any, entries: Array) -> str | None:
@@ -112,7 +132,7 @@ def _sign_of_failure(trial: BaseTrial, r: Any, entries: Array) -> str | None:
     if any(lost[-2:].all() or lost.mean() > 1 / 2 for lost in unmasked):
         return "end in NaN or are mostly NaN"
     if any(map(np.any, unmasked)) and _has_lost_observations(trial, missing):
-        return "are NaN where the trial before had numbers"
+        return "are NaN where earlier trials had numbers"
     return None
 
 
@@ -131,7 +151,7 @@ def set_residuals(
         r: Numbers of any shape, or named groups of them, in the same order on every trial.
             Complex ones count as their real and imaginary parts. NaN and masked entries are
             missing observations. But NaN come from a solver that gave up if they fill most of a
-            group, end it, or were numbers in the trial before. The loss is then NaN.
+            group, end it, or were numbers in earlier trials. The loss is then NaN.
         sigma: The errors' standard deviations, known or computed from parameters: a number, an
             array that fits ``r``, or either for each group.
         loss: "linear", "soft_l1", "huber" or "cauchy", as in ``scipy.optimize.least_squares``.

@@ -30,7 +30,7 @@ class Measure(Proposer):
     def share(self, count: int) -> float:
         return 0.0
 
-    def keeps_turn(self) -> bool:
+    def keeps_turn(self, count: int) -> bool:
         return True
 
     def is_urgent(self) -> bool:

@@ -17,7 +17,7 @@ from optuna_janus.search.proposer import Candidate
 ATTEMPTS = 3  # per direction: either side, then closer
 CLOSER, LONGER = 0.3, 10.0  # after two failures; after no response, as of rounded output
 SINGLES = 3  # always come first, since they can show sparsity
-AFTER_FAILED_GROUP, RECOVERY = 0.3, 0.95  # on the length of group probes, and on its logarithm
+AFTER_FAILED_GROUPS, RECOVERY = 0.3, 0.85  # on the length of group probes, and on its logarithm
 REPEAT = 1e-9  # the length of a probe for noise, which a cache of results would not answer
 LEAST_NOISE = 1e-5  # of a probe's effect
 MANY_AXES = 100
@@ -56,8 +56,9 @@ class Opening:
             axes, self.layout = archive.numeric_axes(archive.points[row]), layout
             self.pattern = self.pattern or Pattern(len(before), axes)
             self._learn(archive.points[row] - archive.points[start], before, after, note.radius > 0)
-        elif self.sparse_pattern and archive.failed[row]:
-            self._caution *= AFTER_FAILED_GROUP
+        elif (pattern := self.sparse_pattern) and archive.failed[row - 1] and archive.failed[row]:
+            least = AFTER_FAILED_GROUPS if pattern.is_noisy else 0  # a lone failure is a crash
+            self._caution = max(self._caution * AFTER_FAILED_GROUPS, least)
 
     def refine(self, start: int, row: int) -> None:
         """A later probe of all parameters may still correct a pattern that noise has blurred."""
@@ -71,7 +72,8 @@ class Opening:
         assert self.pattern is not None
         pattern, self._caution = self.pattern, self._caution**RECOVERY
         if is_repeat:
-            if lengths(after - before) > LEAST_NOISE * min(map(lengths, self._first_changes)):
+            effect = min(map(lengths, self._first_changes), default=np.inf)
+            if lengths(after - before) > LEAST_NOISE * effect:
                 self.pattern = NoisyPattern(after - before, pattern.axes)
             return
         pattern.observe(offset, before, after)

@@ -57,26 +57,25 @@ class Descents(Proposer):
     def _leads_at(self, count: int) -> bool:
         return self._options.probe is not None or steps_lead(self.archive, count)
 
-    def _explores(self) -> bool:
+    def _explores(self, count: int) -> bool:
         """Whether other places and branches are its job, or still the Gaussian process's."""
-        count = len(self.archive)
         return not count or self._leads_at(count) or not is_short(count)
 
-    def keeps_turn(self) -> bool:
+    def keeps_turn(self, count: int) -> bool:
         """In a short study, steps on bare values have to earn each trial; their probes do not."""
         archive, descent = self.archive, self._descent
-        if self._explores():
+        if self._explores(count):
             return True
         if descent is not None and descent.is_opening and not archive.cube.categorical.any():
             return True
-        return archive.notes[-1].origin == Origin.STEP and bool(archive.gain[len(archive) - 1])
+        return archive.notes[count - 1].origin == Origin.STEP and bool(archive.gain[count - 1])
 
     def is_urgent(self) -> bool:
         """A branch that has had no descent cannot be judged yet."""
         archive, best = self.archive, self.archive.leader()
         if best is None or not self.share(len(archive)):
             return False
-        if not self._explores():
+        if not self._explores(len(archive)):
             return not self._began and not archive.cube.categorical.any()
         return bool(self._leads) or archive.branch[best] not in self._descended
 
@@ -201,7 +200,7 @@ class Descents(Proposer):
             yield from _marked(
                 candidates, descent=turn, anchor=int(self.archive.numbers[start]) + 1
             )
-        elif self._explores():
+        elif self._explores(len(self.archive)):
             yield from _marked(self._new_places(context), descent=turn)
 
     def _around_running(self, context: Context) -> Iterator[Candidate]:
