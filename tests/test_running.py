@@ -267,3 +267,15 @@ def test_an_interrupt_inside_the_sampler_loses_nothing(monkeypatch):
     undisturbed = run(JanusSampler(seed=0), with_residuals, 9)
     assert params(study)[9] == params(undisturbed)[8]  # the step that the interrupt cut short
     assert study.best_value < 1e-10
+
+
+def test_a_trial_may_be_reopened_by_another_program_to_record_its_result():
+    ranges = {f"x{i}": optuna.distributions.FloatDistribution(-2, 2) for i in range(4)}
+    study = optuna.create_study()
+    for _ in range(12):
+        study.sampler = JanusSampler(seed=0, x0={"x0": 1.0})
+        number = study.ask(ranges).number
+        study.sampler = JanusSampler(seed=0, x0={"x0": 1.0})
+        trial = optuna.Trial(study, study.trials[number]._trial_id)
+        study.tell(number, with_residuals(trial))
+    assert params(study) == params(run(JanusSampler(seed=0, x0={"x0": 1.0}), with_residuals, 12))

@@ -27,7 +27,7 @@ from optuna_janus.search.plain.guesses import PreviousBest
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.study import private
 from optuna_janus.study.history import History
-from optuna_janus.study.notes import KEY, write_note
+from optuna_janus.study.notes import has_inherited_note, write_note
 from optuna_janus.study.running import Plan, enqueued, pending_beside
 from optuna_janus.study.space import cell_of, value_at
 
@@ -190,7 +190,7 @@ class StorageBackedSampler(BaseSampler):
         )
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        if KEY in trial.system_attrs:  # a retry inherits the note of the trial that it replaces
+        if has_inherited_note(trial):
             write_note(study, trial, NO_NOTE)
         super().before_trial(study, trial)
 

@@ -59,6 +59,12 @@ def write_note(study: Study, trial: FrozenTrial, note: Note) -> None:
     private.set_trial_attr(study, trial, KEY, stored)
 
 
+def has_inherited_note(trial: FrozenTrial) -> bool:
+    """A retry has that of the trial that it replaces. One that is merely reopened has its own."""
+    stored = trial.system_attrs.get(KEY, {"trial": trial.number})
+    return not isinstance(stored, dict) or stored.get("trial") != trial.number
+
+
 def is_check(trial: FrozenTrial) -> bool:
     stored = trial.system_attrs.get(KEY)
     return isinstance(stored, dict) and stored.get("origin") == Origin.CHECK
