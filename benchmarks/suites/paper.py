@@ -36,4 +36,4 @@ def long_tables(cache):
     return [Table("Final error, instance 1", header, list(zip(*columns, strict=True)))]
 
 
-SUITE = Suite([Group("d = 30", [case(n) for n in FUNCTIONS], 2, 2)], long_tables=long_tables)
+SUITE = Suite([Group("d = 30", [case(n) for n in FUNCTIONS], 4, 2)], long_tables=long_tables)
