@@ -37,8 +37,12 @@ def test_the_code_of_a_page_runs_in_order(page, tmp_path):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (name or page.name)
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                heading = rf"(?im)^#+ {anchor.replace('-', '[- ]')}$"
+                assert re.search(heading, target.read_text()), f"{page.name}: {name}#{anchor}"
 
 
 @pytest.mark.parametrize(

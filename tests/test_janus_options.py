@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 import pytest
 
-from optuna_janus import JanusMooCmixSampler, JanusSampler, MetaLearnTPESampler
+from optuna_janus import JanusMooCmixSampler, JanusSampler, MetaLearnTPESampler, set_residuals
 from tests.problems import (
     origins,
     params,
@@ -120,10 +120,14 @@ def test_start_up_trials_come_from_the_independent_sampler():
     assert params(ours)[6] != params(plain)[6]
 
 
-def test_a_categorical_warns_once_unless_silenced(recwarn):
-    def objective(trial):
-        return point(trial, 2).sum() + trial.suggest_categorical("c", [0, 1, 2])
+def test_a_categorical_warns_once_if_it_is_swept_and_not_silenced(recwarn):
+    def bare(trial):
+        return (point(trial, 2) ** 2).sum() + trial.suggest_categorical("c", [0, 1, 2])
 
+    def objective(trial):
+        return set_residuals(trial, [*point(trial, 2), trial.suggest_categorical("c", [0, 1, 2])])
+
+    run(JanusSampler(seed=0), bare, 40)
     run(JanusSampler(seed=0, warn_independent_sampling=False), objective, 40)
     assert not recwarn
     run(JanusSampler(seed=0), objective, 40)

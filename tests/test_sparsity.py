@@ -1,5 +1,7 @@
 """Fits in which each entry depends on few parameters."""
 
+import re
+
 import numpy as np
 import optuna
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from optuna_janus import JanusSampler, plots, set_component_losses, set_residuals
 from optuna_janus.models.noisy_sparsity import pursue
 from optuna_janus.models.sparsity import Pattern
-from tests.problems import origins, point, run, trials
+from tests.problems import origins, params, point, run, trials
 
 TRUTH = 0.4 * np.cos(np.arange(60.0))
 
@@ -121,3 +123,24 @@ def test_the_plot_shows_the_pattern_with_fewer_trials_than_parameters():
     slopes = np.array([chain(TRUTH + 1e-6 * e) - chain(TRUTH) for e in np.eye(60)]).T * 4 / 1e-6
     assert shown.mask.mean() > 0.8
     assert shown.filled(0) == pytest.approx(slopes, abs=0.25)
+
+
+def test_a_large_pattern_is_renewed_by_batches_of_probes_also_after_resuming(monkeypatch):
+    monkeypatch.setattr("optuna_janus.models.sparsity.LARGE_KERNELS", 1e4)
+    rng = np.random.default_rng(0)
+    weights = (rng.random((30, 1, 120)) < 0.1) * rng.standard_normal((30, 3, 120)) / 4
+    target = np.tanh(weights @ rng.uniform(-1, 1, 120))
+
+    def distances(trial):
+        losses = np.linalg.norm(np.tanh(weights @ point(trial, 120)) - target, axis=1)
+        set_component_losses(trial, losses)
+        return losses.mean()
+
+    whole = run(JanusSampler(x0={"x0": 0}, seed=0), distances, 115)
+    letters = "".join(origin[0] for origin in origins(whole))
+    assert (batch := re.search("sp{10,20}s", letters))
+    assert whole.best_value < 0.4 * trials(whole)[0].value
+    resumed = run(JanusSampler(x0={"x0": 0}, seed=0), distances, batch.start() + 5)
+    resumed.sampler = JanusSampler(x0={"x0": 0}, seed=0)
+    resumed.optimize(distances, 115 - len(resumed.trials))
+    assert params(resumed) == params(whole)

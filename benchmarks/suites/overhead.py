@@ -62,9 +62,17 @@ def _long_studies(cache):
     return Table("Long studies, d=10", [*header, "largest note, bytes"], rows)
 
 
+def _against_tpe(cache):
+    its_ms = _timed(cache, "TPESampler", 10, 1000)["ms"].mean()
+    means = {sampler: _timed(cache, sampler, 10, 1000)["ms"].mean() for sampler in (*JANUS, MOO)}
+    rows = [[sampler, ms, its_ms, ms / its_ms] for sampler, ms in means.items()]
+    header = ["sampler", "ms", "its ms on one objective", "ratio"]
+    return Table("Against TPESampler, d = 10, 1,000 trials", header, rows)
+
+
 def long_tables(cache):
     importing = Table("Import", ["seconds beyond Optuna's"], [[costs.import_seconds()]])
-    return [_per_trial(cache), _long_studies(cache), importing]
+    return [_per_trial(cache), _against_tpe(cache), _long_studies(cache), importing]
 
 
 SUITE = Suite(tables=tables, figures=figures, long_tables=long_tables)

@@ -86,8 +86,9 @@ def _of_janus(history: History, origins: Counter[str]) -> Iterator[str]:
     dimension = len(history.space.cube.numeric)
     models = Counter(record.note.basis for record in history.records if record.note.basis)
     if not dimension:
-        yield "No parameter is numeric, so there is no geometry to model. Try TPESampler."
-    elif not any(origins[origin] for origin in _MODEL_ORIGINS):
+        yield "No parameter is numeric, so residuals cannot help: only the values were modelled."
+        return
+    if not any(origins[origin] for origin in _MODEL_ORIGINS):
         yield (
             f"No step was taken: the budget is below the warm-up, which is about {dimension + 2} "
             f"complete trials for {dimension} parameters. Run more, or lower n_startup_trials or "

@@ -9,7 +9,6 @@ from optuna import Study
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, lengths, smallest
 from optuna_janus.data.cube import SAME_POINT
-from optuna_janus.data.note import Origin
 from optuna_janus.models.change import repeats_differ, repeats_of
 from optuna_janus.models.embedding import Embedding
 from optuna_janus.models.failures import separating_wall
@@ -38,7 +37,7 @@ def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
 
 def _noisy_model(archive: Archive, best: int) -> tuple[LocalModel, float] | None:
     """With the size of the noise; None unless the trials show any."""
-    checks = [row for row, note in enumerate(archive.notes) if note.origin == Origin.CHECK]
+    checks = archive.checks
     noisy = repeats_differ(archive, checks[-1]) if checks else None
     if noisy is False or (model := _smoothed(archive, best, bool(noisy))) is None:
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from optuna_janus.data.arrays import TINY, Array
 from optuna_janus.data.cube import SAME_POINT, Cube, cell_around
 from optuna_janus.data.front import Front
-from optuna_janus.data.note import NO_NOTE, Basis, Note
+from optuna_janus.data.note import NO_NOTE, Basis, Note, Origin
 from optuna_janus.data.outcome import Declaration, Outcome, Vector
 
 NO_VECTOR = 0
@@ -48,6 +48,7 @@ class Archive:
         self._arrays = [name for name, a in vars(self).items() if isinstance(a, np.ndarray)]
         self.vectors: list[Vector | None] = []
         self.notes: list[Note] = []
+        self.checks: list[int] = []  # the rows that repeat an earlier trial on purpose
         self.basis: list[Basis] = []  # of the latest model when the row arrived
         self.row_of: dict[int, int] = {}  # by trial number
         self.n_usable = self.n_failed = 0
@@ -91,6 +92,8 @@ class Archive:
         self.n_usable += values is not None
         self.n_failed += values is None
         self.notes.append(note)
+        if note.origin == Origin.CHECK:
+            self.checks.append(row)
         self.basis.append(note.basis or (self.basis[-1] if row else Basis.NONE))
         self._add_vector(row, None if values is None else vector)
         self._add_to_front(row)

@@ -6,7 +6,6 @@ import numpy as np
 
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, Array, lengths
-from optuna_janus.data.note import Origin
 
 LEAST_PERIOD = 8
 MOST_REPEATS = 4  # in a row; a change that they cannot prove is within the noise
@@ -25,8 +24,7 @@ def stall_period(dimension: int) -> int:
 def repeats_of(archive: Archive, check: int) -> Array:
     """The trial that the row ``check`` repeats, then its complete checks up to that row."""
     anchor = archive.notes[check].anchor
-    notes = enumerate(archive.notes[: check + 1])
-    rows = [row for row, note in notes if note.anchor == anchor and note.origin == Origin.CHECK]
+    rows = [row for row in archive.checks if row <= check and archive.notes[row].anchor == anchor]
     repeats = np.array([archive.row_of[anchor - 1], *rows])
     moved = (np.abs(archive.points[repeats] - archive.points[repeats[0]]) > SAME_PLACE).any(axis=1)
     repeats = repeats[archive.complete[repeats] & ~moved]  # a new range can move a check

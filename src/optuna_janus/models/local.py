@@ -220,10 +220,11 @@ def fit_local(
         sparse = SparseDesign(design, np.pad(prior.masks, ((0, added), (0, 0)), constant_values=1))
     if s.size and not archive.is_signed(window.centre):
         plain_sum = loss is SQUARES and not remainder.size and trend is None
-        misfit = sparse.misfit_matrices(sparse.inverses(prior.smoothings[0])[0]) if sparse else None
+        misfit = sparse.misfit_matrices(prior.smoothings[0]) if sparse else None
         expected = trend.at_trials() if trend else None
         s, signs = recover_signs(design, factor, s, rows, signs, plain_sum, misfit, expected)
         loss = ABSOLUTE if signs.absolute else loss
+        del misfit  # it may be hundreds of megabytes
     if trend is not None and len(window.rows):
         trend.weigh(design, factor, s[1:] - s[0])
         s = s - trend.at_trials()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optuna_janus.data.arrays import TINY, Array, lengths
+from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths
 from optuna_janus.models.quadratic import EVIDENCE_FOR_NOISE, Design, Quadratic, Smoothing
 
 RIDGE = 1e-10
@@ -27,24 +27,22 @@ class SparseDesign:
         for linear, second, own in zip(self._linear, self._second_order, patterns, strict=True):
             np.matmul(v := self.offsets[:, own], v.T, out=linear)
             np.matmul(v := squares[:, own], v.T, out=second)
-        self._second_order *= prior.diagonal
-        self._second_order += prior.full * self._linear**2
+            second *= prior.diagonal
+            second += prior.full * linear**2
         self._sizes = np.einsum("pii->pi", self._linear).copy()
 
     def inverses(self, smoothing: Smoothing) -> tuple[Array, Array]:
         """Each pattern's L⁻¹, for its kernel L Lᵀ, and that kernel's log determinant."""
-        from scipy.linalg import lapack
-
         bend, cubic, noise = self.design.variances(smoothing)
-        kernels = self._linear + bend * self._second_order + noise
+        kernels = bend * self._second_order
+        kernels += self._linear
+        kernels += noise
         diagonals = np.einsum("pii->pi", kernels)
         diagonals += cubic * self._sizes**3 + noise + RIDGE * diagonals + (self._sizes == 0)
         diagonals *= self.design.inflation
-        roots = np.linalg.cholesky(kernels)
-        determinants = 2 * np.log(np.einsum("pii->pi", roots)).sum(axis=1)
-        for root in roots:
-            root[:] = lapack.dtrtri(root.T, lower=False)[0].T
-        return roots, determinants
+        for kernel in kernels:  # in place, since these are the largest arrays of a fit
+            kernel[:] = Cholesky(kernel).inverse_root()
+        return kernels, -2 * np.log(diagonals).sum(axis=1)
 
     def whiten(self, inverses: Array, changes: Array) -> Array:
         """Shape (outputs, trials)."""
@@ -66,10 +64,14 @@ class SparseDesign:
 
         return min(((option, *self.inverses(option)) for option in options), key=misfit)[:2]
 
-    def misfit_matrices(self, inverses: Array) -> Array:
+    def misfit_matrices(self, smoothing: Smoothing) -> Array:
         """Each output's Q, as in ``signs.misfit_matrix``."""
-        roots = np.concatenate([-inverses.sum(axis=2, keepdims=True), inverses], axis=2)
-        return (roots.transpose(0, 2, 1) @ roots)[self.pattern]
+        inverses = self.inverses(smoothing)[0]
+        misfits = np.empty((len(self.masks), *np.add(inverses.shape[1:], 1)))
+        for index, inverse in enumerate(inverses):
+            root = np.column_stack([-inverse.sum(axis=1), inverse])
+            misfits[self.pattern == index] = root.T @ root
+        return misfits
 
 
 class SparseQuadratic(Quadratic):

@@ -11,7 +11,10 @@ SPARSE = 0.35  # of the entries: if a single parameter moves fewer, probes move 
 LEAST_PARAMETERS = 12  # with fewer, groups save nothing
 RESPONDING = 0.7  # -log of the share of entries that a group should leave unchanged
 FEW_LEFT = 0.05  # of the entries: so few dense ones do not hold up the rest
-MOST_KERNEL_ENTRIES = 1e7  # over all distinct rows of the pattern; a fit holds them five times
+# Entries of the kernels of all distinct rows of the pattern. A fit holds them four times.
+LARGE_KERNELS, MOST_KERNEL_ENTRIES = 1e7, 4e7
+BATCH = 1 / 3  # of an entry's parameters: a rough Jacobian often beats an exact one seldom
+SPARE_ROWS = 10  # in the fit to a batch, for the steps that follow it
 PROBES_PER_DEPENDENCE = 5  # that group tests take, per parameter of a typical entry
 SAME = 1e-14  # of an entry: sums may be rounded in another order
 NEGLIGIBLE = 1e-10  # of the largest change: a parameter that is held may move by a rounding
@@ -27,7 +30,7 @@ class Pattern:
         self.moves, self.group_size = np.zeros(len(axes)), 1.0
         self.n_probes, self._equations = 0, np.zeros(n_entries)
         self._singles: list[float] = []
-        self.is_too_large = False
+        self.is_large = self.is_too_large = False
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
         moved = np.abs(offset[self.axes]) > 1e-9
@@ -50,8 +53,11 @@ class Pattern:
         if self.seems_sparse and not self.is_too_large:
             n_kernels = len(set(map(bytes, np.packbits(self.possible, axis=1))))
             foreseen = PROBES_PER_DEPENDENCE * min(self._singles, default=0) * len(self.axes)
-            size = self.window_size() if self.is_measured else max(self.n_probes, foreseen)
-            self.is_too_large = n_kernels * size**2 > MOST_KERNEL_ENTRIES
+            size = self.n_probes if self.is_measured else max(self.n_probes, foreseen)
+            self.is_large = self.is_measured and n_kernels * self._history() ** 2 > LARGE_KERNELS
+            self.is_too_large = n_kernels * size**2 > MOST_KERNEL_ENTRIES or (
+                self.is_large and self.is_noisy  # the short probes of a batch would drown
+            )
 
     def _open(self) -> Array:
         """The entries with more parameters in question than equations."""
@@ -87,5 +93,15 @@ class Pattern:
         """How many parameters all but the densest entries depend on."""
         return max(int(np.quantile(self.possible.sum(axis=1), 0.9)), 1)
 
-    def window_size(self) -> int:
+    def _history(self) -> int:
         return self.n_probes + 2 * self.breadth() + 2
+
+    def batch_size(self) -> int:
+        """Probes of all parameters that measure the Jacobian anew."""
+        return max(round(BATCH * self.breadth()), SPARE_ROWS)
+
+    def window_size(self, is_renewed: bool = False) -> int:
+        """A large pattern affords only its latest probes: the groups, or a batch since."""
+        if not self.is_large:
+            return self._history()
+        return (self.batch_size() if is_renewed else self.n_probes) + SPARE_ROWS

@@ -44,7 +44,7 @@ Auto = Literal["auto"]
 MAX_PARAMETERS = 5000
 X0_ATTEMPTS = 2  # a failure may be an interrupt or a crash
 GREED = 4.0  # a proposer that makes all the gains has five times its claim
-RANDOM_FOR_VALUES = 3  # trials before the Gaussian process, where categories make it open
+RANDOM_FOR_VALUES = 7  # trials before the Gaussian process, where categories make it open
 MOST_BAYES_PARAMETERS = 40  # a short study cannot fill more
 
 
@@ -194,7 +194,7 @@ class JanusSampler(StorageBackedSampler):
         )
 
     def _new_search(self, study: Study, history: History, first: list[Proposer]) -> Search:
-        self._check_space(history)
+        self._check_x0_names(history)
         archive, options = history.archive, self._options
         x0 = history.space.locate(self._x0)[0] if self._x0 else None
         gatherer = self._gatherer(study, history)
@@ -267,6 +267,8 @@ class JanusSampler(StorageBackedSampler):
         candidate = super()._propose(study, history, context)
         if self._independent is not None and candidate.note.origin == Origin.RESTART:
             candidate.point[cube.categorical] = np.nan
+        if candidate.note.origin == Origin.NEIGHBOUR and not candidate.note.axis:
+            self._warn_of_sweep(history)
         if self._verbose and context.number % LOG_EVERY == 0:
             logger.info(f"JanusSampler, trial {context.number}: {candidate.note.describe()}")
         return candidate
@@ -279,10 +281,12 @@ class JanusSampler(StorageBackedSampler):
         running = any(note.checksum == self._x0_checksum for note in context.pending.notes)
         return not running and outcomes in [[Outcome.FAILED] * n for n in range(X0_ATTEMPTS)]
 
-    def _check_space(self, history: History) -> None:
+    def _check_x0_names(self, history: History) -> None:
         known = {name for record in history.records for name in record.trial.params}
         if unknown := sorted(map(str, self._x0.keys() - known)):
             self._warn_once("x0", f"x0 names {unknown}, which no trial has suggested so far.")
+
+    def _warn_of_sweep(self, history: History) -> None:
         for name, distribution in history.distributions.items():
             if isinstance(distribution, CategoricalDistribution):
                 self._warn_of_fallback(

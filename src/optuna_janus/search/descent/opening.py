@@ -134,6 +134,13 @@ class Opening:
         candidate = self._candidate(centre, point, len(point))
         return replace(candidate, note=replace(candidate.note, radius=REPEAT), may_repeat=True)
 
+    def of_all(
+        self, centre: int, axes: Array, length: float, rng: np.random.Generator
+    ) -> Candidate:
+        """In a random direction. It has no anchor, since it says nothing of the pattern."""
+        point = scattered(self.archive.points[centre], axes, length, rng)
+        return Candidate(point, Note(Origin.PROBE, axis=len(point) + 1), bold=True)
+
     def of_group(
         self, centre: int, group: Array, length: float, rng: np.random.Generator
     ) -> Candidate:

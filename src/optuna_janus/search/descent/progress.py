@@ -62,6 +62,24 @@ class TrustRegion:
 
 
 @dataclass
+class Batches:
+    """A large sparse fit takes seconds. So its Jacobian is not mended by a probe after each
+    failed step, but measured anew by a batch, once steps have used it up."""
+
+    left: int = 0
+    has_renewed: bool = False
+    _has_moved: bool = False
+
+    def observe_step(self, failed: bool, size: int) -> None:
+        if failed and self._has_moved:
+            self.left, self.has_renewed = size, True
+        self._has_moved = not failed
+
+    def observe_probe(self, is_modelled: bool) -> None:
+        self.left = max(self.left - is_modelled, 0)
+
+
+@dataclass
 class Patience:
     """Progress counts if it is a share of the remaining loss, and of the lag behind ``rival``."""
 

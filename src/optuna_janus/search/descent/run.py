@@ -21,7 +21,13 @@ from optuna_janus.search.descent import probes
 from optuna_janus.search.descent.fits import Fits, Plan
 from optuna_janus.search.descent.opening import Opening
 from optuna_janus.search.descent.parallel import beside
-from optuna_janus.search.descent.progress import AFTER_FAILURE, CREEPING, Patience, TrustRegion
+from optuna_janus.search.descent.progress import (
+    AFTER_FAILURE,
+    CREEPING,
+    Batches,
+    Patience,
+    TrustRegion,
+)
 from optuna_janus.search.options import StepOptions
 from optuna_janus.search.proposer import Candidate, Context
 
@@ -31,6 +37,7 @@ RETREATS = 0.1 ** np.arange(4)  # of the radius, while no step promises anything
 COVERAGE, COVERAGE_FOR_VALUES, COVERAGE_IN_NOISE = 0.03, 0.25, 1.0
 FEW_LEFT = 10  # so few open probes are not worth interrupting for steps
 EXPLAINED = 0.5  # of the changes: sources that account for less spare no probes
+BATCH_PROBE = 0.01  # of the radius
 WALL_MEMORY = 6  # two failures among so many trials of the descent call for a wall
 WALL_TRIALS = 10  # per parameter
 
@@ -60,6 +67,7 @@ class Descent:
         self._smoothing, self._basis = Smoothing(), Basis.NONE
         self._n_steps = self._probes_since_step = 0
         self._check_coverage, self.is_noisy = False, is_noisy
+        self._batches = Batches()
 
     @property
     def is_opening(self) -> bool:
@@ -118,6 +126,7 @@ class Descent:
         if note.axis:
             self._opening.observe(row, modelled)
             self._probes_since_step += 1
+            self._batches.observe_probe(modelled)
             if (pattern := self.pattern) is not None and not self._n_steps:
                 # Each entry feels only its own part of a step.
                 ratio = len(pattern.axes) / pattern.breadth()
@@ -128,9 +137,14 @@ class Descent:
         if note.origin == Origin.STEP:
             self._n_steps, self._probes_since_step = self._n_steps + 1, 0
             start = archive.row_of.get(note.anchor - 1, previous)
-            unknowns = self.pattern.breadth() if self.pattern else archive.cube.dimension
-            self._region.observe_step(archive, row, start, start == previous, unknowns)
-            self._check_coverage = self._region.step_failed
+            pattern = self.pattern
+            unknowns = pattern.breadth() if pattern else archive.cube.dimension
+            if pattern and pattern.is_large:  # its model has nothing to catch up on
+                self._region.observe_step(archive, row, start, start == previous, 1)
+                self._batches.observe_step(self._region.step_failed, pattern.batch_size())
+            else:
+                self._region.observe_step(archive, row, start, start == previous, unknowns)
+                self._check_coverage = self._region.step_failed
         elif note.radius and not note.beside:
             self._check_coverage = False
             if self.pattern is not None:
@@ -153,7 +167,8 @@ class Descent:
         if (pattern := self.pattern) is None:
             return plan
         masks, noisy = pattern.possible.copy(), self.is_noisy or pattern.is_noisy
-        return replace(plan, masks=masks, size=pattern.window_size(), is_noisy=noisy)
+        size = pattern.window_size(self._batches.has_renewed)
+        return replace(plan, masks=masks, size=size, is_noisy=noisy)
 
     def propose(self, context: Context, turn: int) -> Iterator[Candidate]:
         """Probes or steps; nothing once the descent has converged or stopped paying."""
@@ -169,8 +184,7 @@ class Descent:
         if (model := self._fits.model(self._plan(len(self.archive)))) is not None:
             yield from self._steps(model, context)
         if len(context.pending) and not self._n_steps:  # the probes are still running
-            point = probes.scattered(origin, axes, self._region.radius, context.rng)
-            yield Candidate(point, Note(Origin.PROBE, axis=len(origin) + 1), bold=True)
+            yield self._opening.of_all(self.centre, axes, self._region.radius, context.rng)
 
     def _first_probes(
         self, centre: int, axes: Array, context: Context, turn: int
@@ -184,6 +198,8 @@ class Descent:
             if not (pattern.is_measured or self._n_steps):
                 group = pattern.group(rng)
                 yield opening.of_group(centre, group, length * pattern.shortening(len(group)), rng)
+            elif self._batches.left > len(pending):
+                yield opening.of_all(centre, axes, BATCH_PROBE * self._region.radius, rng)
             return
         if opening.wants_repeat and not any(note.axis and note.radius for note in pending.notes):
             yield opening.repeat(centre, axes, rng)
