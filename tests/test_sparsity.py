@@ -138,7 +138,8 @@ def test_a_large_pattern_is_renewed_by_batches_of_probes_also_after_resuming(mon
 
     whole = run(JanusSampler(x0={"x0": 0}, seed=0), distances, 115)
     letters = "".join(origin[0] for origin in origins(whole))
-    assert (batch := re.search("sp{10,20}s", letters))
+    batch = re.search("sp{10,20}s", letters)
+    assert batch
     assert whole.best_value < 0.4 * trials(whole)[0].value
     resumed = run(JanusSampler(x0={"x0": 0}, seed=0), distances, batch.start() + 5)
     resumed.sampler = JanusSampler(x0={"x0": 0}, seed=0)
