@@ -7,8 +7,11 @@ import optuna
 import pytest
 
 from optuna_janus import JanusSampler, plots, set_component_losses, set_residuals
+from optuna_janus.analysis.sensitivity import sensitivity
 from optuna_janus.models.noisy_sparsity import pursue
 from optuna_janus.models.sparsity import Pattern
+from optuna_janus.search.descent.progress import Batches
+from optuna_janus.study.history import History
 from tests.problems import origins, params, point, run, trials
 
 TRUTH = 0.4 * np.cos(np.arange(60.0))
@@ -145,3 +148,54 @@ def test_a_large_pattern_is_renewed_by_batches_of_probes_also_after_resuming(mon
     resumed.sampler = JanusSampler(x0={"x0": 0}, seed=0)
     resumed.optimize(distances, 115 - len(resumed.trials))
     assert params(resumed) == params(whole)
+
+
+MIXING = (np.random.default_rng(0).random((80, 60)) < 0.1) * np.cos(np.arange(4800)).reshape(80, 60)
+
+
+def mixed(x):
+    return np.tanh(MIXING @ x)
+
+
+@pytest.mark.parametrize("most_slopes", [300_000, 0])
+@pytest.mark.parametrize("decimals", [2, 3])
+def test_rounded_output_hides_no_dependence(decimals, most_slopes, monkeypatch):
+    monkeypatch.setattr("optuna_janus.search.descent.opening.MOST_SLOPES", most_slopes)
+
+    def objective(trial):
+        return set_residuals(trial, mixed(point(trial, 60)).round(decimals) - mixed(TRUTH))
+
+    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 100)
+    assert study.best_value < 3 * 80 * 100.0**-decimals / 12  # three times the rounding's own
+
+
+def test_workers_that_ask_at_once_find_the_pattern_without_a_warning(recwarn):
+    study = optuna.create_study(sampler=JanusSampler(x0={"x0": 0}, seed=0))
+    for _ in range(15):
+        for trial in [study.ask() for _ in range(4)][::-1]:  # the first ones have no points yet
+            study.tell(trial, set_residuals(trial, chain(point(trial, 60)) - chain(TRUTH)))
+    assert study.best_value < 1e-2 * trials(study)[0].value
+    assert not [w for w in recwarn if "x0 names" in str(w.message)]
+
+
+def test_an_outage_ends_a_batch():
+    batches = Batches()
+    batches.observe_step(False, 10)
+    batches.observe_step(True, 10)
+    for _ in range(20):
+        assert batches.left
+        batches.observe_probe(is_modelled=False)
+    assert not batches.left
+
+
+def test_the_slopes_of_a_dense_entry_are_measured_too(monkeypatch):
+    monkeypatch.setattr("optuna_janus.models.sparsity.LARGE_KERNELS", 1e4)
+
+    def objective(trial):
+        x = point(trial, 60)
+        return set_residuals(trial, np.append(mixed(x) - mixed(TRUTH), (x - TRUTH).sum()))
+
+    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 150)
+    slopes = sensitivity(History.of(study).archive).slopes
+    assert np.isnan(slopes).mean() > 0.6
+    assert slopes[-1] == pytest.approx(4, rel=0.05)

@@ -11,23 +11,26 @@ from benchmarks.runners.job import OURS, Job
 FIT, FRONT = ["JanusSampler"], ["JanusMooCmixSampler"]
 WARM = ["MetaLearnTPESampler", "JanusSampler with sources"]
 ALL = FIT + FRONT + WARM
-# The size, the studies that it concerns, and whether they are also timed on SQLite.
+# The size, the studies that it concerns, and those of them that are also timed on SQLite.
 COLUMNS = {
-    "usual": (Size(), ALL, True),
-    "3,000 trials": (Size(trials=3000), ALL, True),
-    "140 parameters, 500 residuals": (Size(parameters=140, residuals=500), ALL, True),
-    "1,500 residuals": (Size(residuals=1500), FIT + WARM[1:], True),
-    "50 sources": (Size(sources=50), WARM, True),
-    "20 objectives": (Size(objectives=20), FRONT, True),
-    "10,000 trials": (Size(trials=10_000), FIT, False),
-    "20,000 residuals": (Size(residuals=20_000), FIT, False),
+    "usual": (Size(), ALL, ALL),
+    "3,000 trials": (Size(trials=3000), ALL, FIT),
+    "140 parameters, 500 residuals": (Size(parameters=140, residuals=500), ALL, FIT),
+    "1,500 residuals": (Size(residuals=1500), FIT + WARM[1:], FIT),
+    "50 sources": (Size(sources=50), WARM, WARM),
+    "20 objectives": (Size(objectives=20), FRONT, FRONT),
+    "10,000 trials": (Size(trials=10_000), FIT, []),
+    "20,000 residuals": (Size(residuals=20_000), FIT, []),
 }
 
 
 def tables(cache):
     calls = [
-        (column, (partial(interfaces.run, kind=k, size=size, with_sqlite=both), Job(OURS, 0, 0)))
-        for column, (size, kinds, both) in COLUMNS.items()
+        (
+            column,
+            (partial(interfaces.run, kind=k, size=size, with_sqlite=k in stored), Job(OURS, 0, 0)),
+        )
+        for column, (size, kinds, stored) in COLUMNS.items()
         for k in kinds
     ]
     cells = defaultdict(lambda: defaultdict(dict))

@@ -7,11 +7,11 @@ import numpy as np
 from optuna import Study
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import Array, lengths, smallest
+from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.data.cube import SAME_POINT
 from optuna_janus.models.change import repeats_differ, repeats_of
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.failures import separating_wall
+from optuna_janus.models.failures import nearby_wall
 from optuna_janus.models.gp import fitted_mean
 from optuna_janus.models.local import FitOptions, LocalModel, Prior, fit_local
 from optuna_janus.models.neighbours import LARGE_WINDOW, nearest
@@ -84,8 +84,7 @@ def _may_fail(archive: Archive, row: int, point: Array) -> bool:
     """Whether the way from a trial to ``point`` leads to where failures keep coming."""
     offsets = np.nan_to_num(archive.points[: len(archive)] - archive.points[row])
     move = np.nan_to_num(point - archive.points[row])
-    near = smallest(lengths(offsets), WALL_TRIALS * (len(move) + 1))
-    wall = separating_wall(offsets[near], archive.failed[near])
+    wall = nearby_wall(offsets, archive.failed[: len(archive)], WALL_TRIALS)
     return wall is not None and bool(wall[0] @ move > 0)
 
 

@@ -53,15 +53,24 @@ def _sparse(archive: Archive, centre: int, pattern: Pattern) -> Sensitivity | No
     return Sensitivity(window.axes, np.where(pattern.possible, slopes, np.nan))
 
 
-def sensitivity(archive: Archive) -> Sensitivity | None:
-    """None if the trials do not measure it."""
-    if (near := Neighbourhood.of_best(archive)) is None or not len(near.axes):
-        return None
-    if (pattern := _first_pattern(archive)) and (found := _sparse(archive, near.centre, pattern)):
-        return found
+def _dense(archive: Archive, near: Neighbourhood) -> Sensitivity | None:
     if (fit := linearise(archive, near)) is None:
         return None
     slopes = fit.jacobian[: len(fit.units)] * fit.units[:, None]
     if not archive.is_signed(near.centre):
         slopes = slopes * np.where(fit.residuals < 0, -1, 1)[:, None]
     return Sensitivity(near.axes, slopes)
+
+
+def sensitivity(archive: Archive) -> Sensitivity | None:
+    """None if the trials do not measure it."""
+    if (near := Neighbourhood.of_best(archive)) is None or not len(near.axes):
+        return None
+    pattern = _first_pattern(archive)
+    if pattern is None or (found := _sparse(archive, near.centre, pattern)) is None:
+        return _dense(archive, near)
+    crowded = pattern.possible.sum(axis=1) > pattern.window_size()  # more slopes than trials
+    if crowded.any() and (dense := _dense(archive, near)) is not None:
+        measured = np.ix_(crowded, np.isin(found.axes, dense.axes))
+        found.slopes[measured] = dense.slopes[crowded]
+    return found

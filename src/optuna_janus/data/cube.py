@@ -11,12 +11,13 @@ from optuna_janus.data.arrays import Array
 SAME_POINT = 1e-14  # a few roundings of a coordinate
 
 
-def cell_around(point: Array, tolerance: float = SAME_POINT) -> Array:
+def cell_around(point: Array) -> Array:
     """The lower and upper corner of the points that a trial at ``point`` would also come from.
 
     A parameter that the trial never asked for could have had any value.
     """
-    return np.where(np.isnan(point), [[-np.inf], [np.inf]], [point - tolerance, point + tolerance])
+    corners = [point - SAME_POINT, point + SAME_POINT]
+    return np.where(np.isnan(point), [[-np.inf], [np.inf]], corners)
 
 
 class Cube:

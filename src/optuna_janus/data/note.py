@@ -62,7 +62,7 @@ class Note:
     restart: int = 0  # counts the starts of CMA-ES
     generation: int = 0
     beside: int = 0  # how many running trials were already taking this step
-    axis: int = 0  # the parameter that was moved alone, counted from 1
+    axis: int = 0  # the parameter that was moved alone, counted from 1; d + 1 for several
     radius: float = 0.0
     length: float = 0.0  # of a step, in the metric of its trust region
     expected: float = 0.0  # the predicted fall of the value ...

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optuna_janus.data.arrays import TINY, Array, lengths, squared_distances
+from optuna_janus.data.arrays import TINY, Array, lengths, smallest, squared_distances
 
 VOTERS = 3
 LEAST_FAILURES = 3
@@ -25,6 +25,12 @@ def failure_risk(points: Array, failed: Array, candidates: Array) -> Array:
     nearest = np.argpartition(distances, min(VOTERS, len(points)) - 1, axis=1)[:, :VOTERS]
     votes = failed[nearest].mean(axis=1)
     return np.where(votes < 1, votes, (1 + np.exp(-distances.min(axis=1))) / 2)
+
+
+def nearby_wall(offsets: Array, failed: Array, per_parameter: int) -> Wall | None:
+    """The separating wall of the nearest trials."""
+    near = smallest(lengths(offsets), per_parameter * (offsets.shape[1] + 1))
+    return separating_wall(offsets[near], failed[near])
 
 
 def separating_wall(offsets: Array, failed: Array) -> Wall | None:

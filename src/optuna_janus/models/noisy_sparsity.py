@@ -50,14 +50,16 @@ class NoisyPattern(Pattern):
 
     is_noisy = True
 
-    def __init__(self, noise: Array, axes: Array) -> None:
-        super().__init__(len(noise), axes)
+    def __init__(self, noise: Array, axes: Array, signed: bool = True) -> None:
+        super().__init__(len(noise), axes, signed)
         self._noise = noise**2 + np.median(noise**2)
         self._offsets: list[Array] = []
         self._changes: list[Array] = []
         self.group_size, self._noise_weight = len(axes), 0.0
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
+        if self.is_too_large:
+            return
         length = lengths(offset[self.axes])
         self._offsets.append(offset[self.axes] / length)
         self._changes.append((after - before) / length)

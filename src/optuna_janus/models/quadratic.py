@@ -80,6 +80,12 @@ class Smoothing(NamedTuple):
         ]
 
 
+def log_energy(energies: Array) -> float:
+    """The mean logarithm of the outputs' whitened sums of squares."""
+    floor = ENERGY_FLOOR * energies.sum() / len(energies) + TINY
+    return float(np.log(energies + floor).sum()) / len(energies)
+
+
 class Design:
     """The kernel of a set of offsets, shape (n, d), none of which is zero.
 
@@ -177,9 +183,7 @@ class Design:
         """Twice the negative log likelihood per output, each with its own best amplitude."""
         whitened = factor.whiten(self.slopes(changes))
         energies = np.einsum("ij,ij->j", whitened, whitened)
-        floor = ENERGY_FLOOR * energies.sum() / len(energies) + TINY
-        mean_logarithm = float(np.log(energies + floor).sum()) / len(energies)
-        return len(changes) * mean_logarithm + factor.log_determinant()
+        return len(changes) * log_energy(energies) + factor.log_determinant()
 
     def left_out_errors(self, factor: Cholesky, changes: Array) -> Array:
         """Each trial's outputs minus their prediction from the other trials."""

@@ -20,11 +20,14 @@ EVIDENCE_FOR_ABSOLUTE = 5.0  # twice the log likelihood: squared errors are far 
 _PATTERNS = np.array(list(itertools.product((0.0, 1.0), repeat=JOINT_ROWS)))
 
 
-def misfit_matrix(design: Design, factor: Cholesky) -> Array:
-    """Q, for outputs with the centre's row first."""
-    root = factor.inverse_root() / design.distances
+def with_centre(root: Array) -> Array:
+    """Q, for outputs with the centre's row first, from a root of the misfit of their changes."""
     root = np.column_stack([-root.sum(axis=1), root])
     return root.T @ root
+
+
+def misfit_matrix(design: Design, factor: Cholesky) -> Array:
+    return with_centre(factor.inverse_root() / design.distances)
 
 
 def smoothest_signs(

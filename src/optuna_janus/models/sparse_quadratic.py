@@ -8,10 +8,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths
-from optuna_janus.models.quadratic import EVIDENCE_FOR_NOISE, Design, Quadratic, Smoothing
+from optuna_janus.data.arrays import Array, Cholesky, lengths
+from optuna_janus.models.quadratic import (
+    EVIDENCE_FOR_NOISE,
+    Design,
+    Quadratic,
+    Smoothing,
+    log_energy,
+)
+from optuna_janus.models.signs import with_centre
 
 RIDGE = 1e-10
+SMALL = 1e6  # entries of all kernels: a copy for each output is then faster than a loop
 
 
 class SparseDesign:
@@ -46,7 +54,7 @@ class SparseDesign:
 
     def whiten(self, inverses: Array, changes: Array) -> Array:
         """Shape (outputs, trials)."""
-        if len(inverses) == len(self.masks) or len(self.masks) < 4 * len(inverses):
+        if len(self.masks) < 4 * len(inverses) and inverses.size < SMALL:
             return (inverses[self.pattern] @ changes.T[..., None])[..., 0]
         whitened = np.empty(changes.T.shape)
         for index, inverse in enumerate(inverses):
@@ -55,12 +63,10 @@ class SparseDesign:
 
     def choose(self, options: Sequence[Smoothing], changes: Array) -> tuple[Smoothing, Array]:
         def misfit(fit: tuple[Smoothing, Array, Array]) -> float:
-            energies = lengths(self.whiten(fit[1], changes)) ** 2
-            fits = (
-                len(changes) * np.log(energies + 0.01 * energies.mean() + TINY)
-                + fit[2][self.pattern]
-            )
-            return float(fits.mean()) + EVIDENCE_FOR_NOISE * (fit[0].noise > 0)
+            smoothing, inverses, determinants = fit
+            own = log_energy(lengths(self.whiten(inverses, changes)) ** 2)
+            both = len(changes) * own + float(determinants[self.pattern].mean())
+            return both + EVIDENCE_FOR_NOISE * (smoothing.noise > 0)
 
         return min(((option, *self.inverses(option)) for option in options), key=misfit)[:2]
 
@@ -69,8 +75,7 @@ class SparseDesign:
         inverses = self.inverses(smoothing)[0]
         misfits = np.empty((len(self.masks), *np.add(inverses.shape[1:], 1)))
         for index, inverse in enumerate(inverses):
-            root = np.column_stack([-inverse.sum(axis=1), inverse])
-            misfits[self.pattern == index] = root.T @ root
+            misfits[self.pattern == index] = with_centre(inverse)
         return misfits
 
 

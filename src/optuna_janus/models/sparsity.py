@@ -11,13 +11,33 @@ SPARSE = 0.35  # of the entries: if a single parameter moves fewer, probes move 
 LEAST_PARAMETERS = 12  # with fewer, groups save nothing
 RESPONDING = 0.7  # -log of the share of entries that a group should leave unchanged
 FEW_LEFT = 0.05  # of the entries: so few dense ones do not hold up the rest
-# Entries of the kernels of all distinct rows of the pattern. A fit holds them four times.
+# Entries of the kernels of all distinct rows of the pattern. A fit holds them about four times.
 LARGE_KERNELS, MOST_KERNEL_ENTRIES = 1e7, 4e7
 BATCH = 1 / 3  # of an entry's parameters: a rough Jacobian often beats an exact one seldom
 SPARE_ROWS = 10  # in the fit to a batch, for the steps that follow it
 PROBES_PER_DEPENDENCE = 5  # that group tests take, per parameter of a typical entry
+TIES, LEAST_TIES = 0.1, 5  # of the changed entries, and in all
 SAME = 1e-14  # of an entry: sums may be rounded in another order
 NEGLIGIBLE = 1e-10  # of the largest change: a parameter that is held may move by a rounding
+
+
+class Rounding:
+    """Output that is rounded to a few steps of a probe's effect hides dependences.
+
+    It shows as entries that random probes change to the very same value, in any units.
+    """
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[int, float]] = set()
+        self._n_changes = 0
+
+    def observe(self, entries: Array, values: Array) -> None:
+        self._seen.update(zip(entries.tolist(), values.tolist(), strict=True))
+        self._n_changes += len(entries)
+
+    @property
+    def is_coarse(self) -> bool:
+        return self._n_changes - len(self._seen) > max(TIES * self._n_changes, LEAST_TIES)
 
 
 class Pattern:
@@ -25,7 +45,9 @@ class Pattern:
 
     is_noisy = False
 
-    def __init__(self, n_entries: int, axes: Array) -> None:
+    def __init__(self, n_entries: int, axes: Array, signed: bool = True) -> None:
+        """Unless ``signed``, recovering the signs takes a kernel for every entry."""
+        self.signed = signed
         self.axes, self.possible = axes, np.ones((n_entries, len(axes)), bool)
         self.moves, self.group_size = np.zeros(len(axes)), 1.0
         self.n_probes, self._equations = 0, np.zeros(n_entries)
@@ -55,6 +77,7 @@ class Pattern:
             foreseen = PROBES_PER_DEPENDENCE * min(self._singles, default=0) * len(self.axes)
             size = self.n_probes if self.is_measured else max(self.n_probes, foreseen)
             self.is_large = self.is_measured and n_kernels * self._history() ** 2 > LARGE_KERNELS
+            n_kernels = n_kernels if self.signed else len(self.possible)
             self.is_too_large = n_kernels * size**2 > MOST_KERNEL_ENTRIES or (
                 self.is_large and self.is_noisy  # the short probes of a batch would drown
             )
@@ -101,7 +124,7 @@ class Pattern:
         return max(round(BATCH * self.breadth()), SPARE_ROWS)
 
     def window_size(self, is_renewed: bool = False) -> int:
-        """A large pattern affords only its latest probes: the groups, or a batch since."""
+        """A large pattern affords few more trials than its group probes, or later than a batch."""
         if not self.is_large:
             return self._history()
         return (self.batch_size() if is_renewed else self.n_probes) + SPARE_ROWS

@@ -282,7 +282,7 @@ class JanusSampler(StorageBackedSampler):
         return not running and outcomes in [[Outcome.FAILED] * n for n in range(X0_ATTEMPTS)]
 
     def _check_x0_names(self, history: History) -> None:
-        known = {name for record in history.records for name in record.trial.params}
+        known = {name for trial in history.trials for name in trial.params}
         if unknown := sorted(map(str, self._x0.keys() - known)):
             self._warn_once("x0", f"x0 names {unknown}, which no trial has suggested so far.")
 

@@ -15,7 +15,7 @@ from optuna_janus.study.history import History
 
 
 class MetaLearnTPESampler(StorageBackedSampler):
-    """TPE that learns from earlier studies, for one or several objectives.
+    """Meta-learning TPE, with Gaussian processes as its models, for one or several objectives.
 
     The sources are read once, here; later changes to them are not seen.
 

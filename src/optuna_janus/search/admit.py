@@ -57,7 +57,7 @@ class Admission:
                 continue
             if candidate.bold or self._risk(point[None])[0] < 1 / 2:
                 note = NO_NOTE if overruled else replace(candidate.note, turn=turn)
-                return Candidate(self._nudged(point, context), note)
+                return Candidate(self._nudged(point, note, context), note)
         return None
 
     def anywhere(self, context: Context) -> Candidate:
@@ -95,8 +95,11 @@ class Admission:
         recent = slice(max(len(archive) - RECENT_TRIALS, 0), len(archive))
         return failure_risk(archive.points[recent], archive.failed[recent], points)
 
-    def _nudged(self, point: Array, context: Context) -> Array:
+    def _nudged(self, point: Array, note: Note, context: Context) -> Array:
         if not context.pending.racing:
             return point
         movable = ~self._archive.cube.discrete & np.isnan(context.fixed)
+        if note.axis and (start := self._archive.row_of.get(note.anchor - 1)) is not None:
+            # What a probe holds must stay exactly as it is, or no entry would seem unchanged.
+            movable &= np.abs(point - self._archive.points[start]) > NUDGE
         return reflect(point + movable * NUDGE * context.rng.uniform(-1, 1, len(point)))

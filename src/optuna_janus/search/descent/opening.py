@@ -10,7 +10,7 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, lengths, unit_rows
 from optuna_janus.data.note import Note, Origin
 from optuna_janus.models.noisy_sparsity import MOST_SLOPES, NoisyPattern, may_hide_sparsity
-from optuna_janus.models.sparsity import LEAST_PARAMETERS, Pattern
+from optuna_janus.models.sparsity import LEAST_PARAMETERS, Pattern, Rounding
 from optuna_janus.search.descent.probes import scattered
 from optuna_janus.search.proposer import Candidate
 
@@ -34,6 +34,7 @@ class Opening:
         self.wants_repeat, self._caution = False, 1.0
         self._first_changes: list[Array] = []
         self._measured: set[int] = set()
+        self._rounding = Rounding()
         self._still: set[int] = set()
 
     def observe(self, row: int, is_modelled: bool) -> None:
@@ -54,7 +55,7 @@ class Opening:
         ):
             before, after = archive.entries(np.array([start, row]))
             axes, self.layout = archive.numeric_axes(archive.points[row]), layout
-            self.pattern = self.pattern or Pattern(len(before), axes)
+            self.pattern = self.pattern or Pattern(len(before), axes, archive.is_signed(row))
             self._learn(archive.points[row] - archive.points[start], before, after, note.radius > 0)
         elif (pattern := self.sparse_pattern) and archive.failed[row - 1] and archive.failed[row]:
             least = AFTER_FAILED_GROUPS if pattern.is_noisy else 0  # a lone failure is a crash
@@ -74,9 +75,11 @@ class Opening:
         if is_repeat:
             effect = min(map(lengths, self._first_changes), default=np.inf)
             if lengths(after - before) > LEAST_NOISE * effect:
-                self.pattern = NoisyPattern(after - before, pattern.axes)
+                self.pattern = NoisyPattern(after - before, pattern.axes, pattern.signed)
             return
         pattern.observe(offset, before, after)
+        if not pattern.is_noisy and pattern.n_probes > SINGLES and pattern.seems_sparse:
+            self._look_for_rounding(pattern, offset, before, after)
         if len(self._first_changes) < SINGLES:
             self._first_changes.append(after - before)
             self.wants_repeat = (
@@ -86,6 +89,18 @@ class Opening:
                 and not pattern.seems_sparse
                 and may_hide_sparsity(np.array(self._first_changes))
             )
+
+    def _look_for_rounding(
+        self, pattern: Pattern, offset: Array, before: Array, after: Array
+    ) -> None:
+        """Coarse rounding counts as noise. An entry that follows an integer ties anyway."""
+        on_grid = (self.archive.cube.discrete & (offset != 0))[pattern.axes]
+        changed = np.flatnonzero((after != before) & ~pattern.possible[:, on_grid].any(axis=1))
+        self._rounding.observe(changed, after[changed])
+        if self._rounding.is_coarse and len(changed):
+            noise = np.abs(after - before)[changed].min() / 6**0.5  # of two rounded numbers
+            self.pattern = NoisyPattern(np.full(len(after), noise), pattern.axes, pattern.signed)
+            self.pattern.is_too_large = pattern.possible.size > MOST_SLOPES
 
     @property
     def sparse_pattern(self) -> Pattern | None:
@@ -137,7 +152,7 @@ class Opening:
     def of_all(
         self, centre: int, axes: Array, length: float, rng: np.random.Generator
     ) -> Candidate:
-        """In a random direction. It has no anchor, since it says nothing of the pattern."""
+        """In a random direction, which says nothing of the pattern."""
         point = scattered(self.archive.points[centre], axes, length, rng)
         return Candidate(point, Note(Origin.PROBE, axis=len(point) + 1), bold=True)
 

@@ -66,7 +66,7 @@ class Batches:
     """A large sparse fit takes seconds. So its Jacobian is not mended by a probe after each
     failed step, but measured anew by a batch, once steps have used it up."""
 
-    left: int = 0
+    left: float = 0
     has_renewed: bool = False
     _has_moved: bool = False
 
@@ -76,7 +76,7 @@ class Batches:
         self._has_moved = not failed
 
     def observe_probe(self, is_modelled: bool) -> None:
-        self.left = max(self.left - is_modelled, 0)
+        self.left = max(self.left - (1 if is_modelled else 1 / 2), 0)  # an outage ends it too
 
 
 @dataclass

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import Array, lengths, smallest
+from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.data.note import Basis, Note, Origin
-from optuna_janus.models.failures import RECENT_TRIALS, Wall, separating_wall
+from optuna_janus.models.failures import RECENT_TRIALS, Wall, nearby_wall
 from optuna_janus.models.local import LocalModel
 from optuna_janus.models.neighbours import Window
 from optuna_janus.models.quadratic import CLEAR_NOISE, Smoothing
@@ -286,5 +286,4 @@ class Descent:
             return None
         rows = np.arange(max(len(archive) - RECENT_TRIALS, 0), len(archive))
         offsets = np.nan_to_num((archive.points[rows] - window.origin)[:, window.axes])
-        near = smallest(lengths(offsets), WALL_TRIALS * (len(window.axes) + 1))
-        return separating_wall(offsets[near], archive.failed[rows[near]])
+        return nearby_wall(offsets, archive.failed[rows], WALL_TRIALS)

@@ -34,15 +34,13 @@ def in_branch_of(archive: Archive, row: int, point: Array) -> Array:
 class RandomStart(Proposer):
     """Random points until ``wanted()`` trials have values."""
 
-    def __init__(
-        self, archive: Archive, wanted: Callable[[], int], origin: str = Origin.STARTUP
-    ) -> None:
+    def __init__(self, archive: Archive, wanted: Callable[[], int]) -> None:
         super().__init__(archive)
-        self._wanted, self._origin = wanted, origin
+        self._wanted = wanted
 
     def propose(self, context: Context) -> Iterator[Candidate]:
         if self.archive.n_usable < self._wanted():
-            yield from random_candidates(self.archive, context, Note(self._origin))
+            yield from random_candidates(self.archive, context, Note(Origin.STARTUP))
 
 
 class Middle(Proposer):
