@@ -277,3 +277,24 @@ def test_nothing_is_recommended_where_trials_fail(record, seed):
         return set_residuals(trial, r) if record else r @ r
 
     assert recommend(run(JanusSampler(seed=seed), objective, 120))["x0"] <= 0.5
+
+
+@pytest.mark.parametrize(("seed", "workers", "n_trials"), [(1, 1, 20), (5, 8, 40), (4, 8, 30)])
+def test_curvature_that_passes_for_noise_is_no_convergence(seed, workers, n_trials):
+    def growth(limit, rate, start):
+        return limit / (1 + (limit / start - 1) * np.exp(-rate * np.arange(12)))
+
+    measured = growth(10, 0.8, 0.3) + np.random.default_rng(0).normal(0, 0.15, 12)
+    study, running = optuna.create_study(sampler=JanusSampler(seed=seed)), []
+    for number in range(n_trials + workers - 1):
+        if number < n_trials:
+            running.append(trial := study.ask())
+            trial.suggest_float("K", 1, 30)
+            trial.suggest_float("r", 0.05, 3, log=True)
+            trial.suggest_float("n0", 0.01, 2, log=True)
+        if number >= workers - 1:
+            trial = running.pop(0)
+            study.tell(trial, set_residuals(trial, growth(*trial.params.values()) - measured))
+    assert study.best_value > 1  # the optimum is 0.099
+    assert report(study).status == "searching"
+    assert not estimate_uncertainty(study).converged

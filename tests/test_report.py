@@ -18,6 +18,7 @@ from optuna_janus import (
 from optuna_janus.cli import main
 from tests.problems import (
     KINDS,
+    errors,
     make_study,
     objective_for,
     origins,
@@ -168,3 +169,16 @@ def test_optunas_own_plots_still_work():
         sum(len(c.get_offsets()) for c in theirs.plot_pareto_front(finished("moo")).collections)
         == 30
     )
+
+
+def test_a_likelihood_below_zero_is_drawn_as_its_distance_from_the_best():
+    def objective(trial):
+        return set_residuals(trial, errors(point(trial)) / 10, sigma=0.01)
+
+    study = run(JanusSampler(seed=0), objective, 30)
+    assert study.best_value < 0
+    ax = plots.plot_convergence(study)
+    assert (ax.get_yscale(), ax.get_ylabel()) == ("symlog", "distance from the best value")
+    assert ax.lines[0].get_ydata()[0] == pytest.approx(study.trials[0].value - study.best_value)
+    with pytest.raises(ValueError, match="use plot_convergence"):
+        plots.plot_front(study)

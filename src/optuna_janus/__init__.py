@@ -11,7 +11,7 @@ from optuna_janus.samplers.meta_learn_tpe import MetaLearnTPESampler
 from optuna_janus.sources.loading import load_source
 from optuna_janus.study.vectors import set_component_losses, set_residuals
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ImportanceEvaluator",
     "JanusMooCmixSampler",

@@ -27,6 +27,7 @@ __all__ = [
     "plot_source_weights",
 ]
 
+WIDE_RANGE = 30  # a ratio of values that calls for a logarithmic axis
 MOST_SOURCES = 9
 MOST_CELLS, MOST_SPARSE_CELLS = 40, 400
 COLOURS = {
@@ -68,13 +69,17 @@ def _scatter_by_origin(ax: Axes, history: History, rows: Array, x: Array, y: Arr
 
 
 def plot_convergence(study: Study, *, ax: Axes | None = None) -> Axes:
-    """Each trial's value, coloured by origin, and the best feasible value so far."""
+    """Each complete trial's value, coloured by origin, and the best feasible value so far."""
     if len(study.directions) != 1:
         raise ValueError("plot_convergence needs one objective; use plot_front for several.")
     history, rows, values = _finished(study)
     archive, ax = history.archive, _axes(ax)
     numbers, values = archive.numbers[rows], values[:, 0]
     records = follow_front(archive)[1][rows] & (archive.violation[rows] == 0)
+    gaps, ylabel = archive.values[rows, 0] - archive.values[rows, 0].min(), "value"
+    if archive.values[rows, 0].min() < 0 and gaps.max() > WIDE_RANGE * np.median(gaps) > 0:
+        # A likelihood, or a score that is maximised, has no zero to take logarithms from.
+        values, ylabel = gaps, "distance from the best value"
     if records.any():
         steps = (
             np.append(numbers[records], numbers[-1]),
@@ -83,10 +88,11 @@ def plot_convergence(study: Study, *, ax: Axes | None = None) -> Axes:
         ax.step(*steps, where="post", color="black", linewidth=1, label="best so far")
     _scatter_by_origin(ax, history, rows, numbers, values)
     positive = values[values > 0]
-    if values.min() >= 0 and len(positive) and positive.max() > 30 * positive.min():
-        ax.set_yscale("symlog", linthresh=positive.min())  # logarithmic, but shows a zero
+    if values.min() >= 0 and len(positive) and positive.max() > WIDE_RANGE * positive.min():
+        least = positive.min() if ylabel == "value" else np.quantile(positive, 1 / 10)
+        ax.set_yscale("symlog", linthresh=least)  # logarithmic, but shows a zero
         ax.set_ylim(bottom=values.min() / 1.5)
-    ax.set(xlabel="trial", ylabel="value", title="Convergence by origin")
+    ax.set(xlabel="trial", ylabel=ylabel, title="Convergence by origin")
     return ax
 
 
@@ -94,6 +100,8 @@ def plot_front(
     study: Study, *, objectives: tuple[int, int] = (0, 1), ax: Axes | None = None
 ) -> Axes:
     """The Pareto front in two of the objectives, coloured by origin, over the other trials."""
+    if len(study.directions) == 1:
+        raise ValueError("plot_front needs several objectives; use plot_convergence for one.")
     if len(objectives) != 2 or not all(0 <= i < len(study.directions) for i in objectives):
         raise ValueError(
             f"objectives must be two indices below {len(study.directions)}, got {objectives!r}."
@@ -122,7 +130,7 @@ def plot_source_weights(study: Study, *, ax: Axes | None = None) -> Axes:
         layers, labels = [*layers, others], [*labels, "other sources"]
     colours = [f"C{index}" for index in range(len(layers))]
     own, ax = np.maximum(1 - weights.sum(axis=1), 0), _axes(ax)
-    areas = ax.stackplot(numbers, *layers, own, colors=[*colours, "gainsboro"])
+    areas = ax.stackplot(numbers, *layers, own, colors=[*colours, "gainsboro"], step="post")
     ax.legend(
         areas, [*labels, "this study"], loc="upper left", bbox_to_anchor=(1, 1), frameon=False
     )

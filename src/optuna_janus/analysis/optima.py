@@ -8,6 +8,7 @@ import numpy as np
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import lengths
 from optuna_janus.data.note import Origin
+from optuna_janus.models.change import is_noise_credible, repeats_differ
 
 TOLERANCE = 1e-3  # of the loss
 CLOSE = 1e-6  # in the unit cube: a loss that goes to zero never settles relative to itself
@@ -25,6 +26,7 @@ class Run:
     latest: list[int] = field(default_factory=list)
     remaining: float = 0.0
     noise: float = 0.0
+    since_gain: int = 0
     converged: bool = False
 
 
@@ -44,11 +46,15 @@ class Runs:
         self.last_gain = 0  # the row that last improved on the best by more than the tolerance
         self.moved_on = False  # whether the search has since turned to other places
         self._reference: int | None = None
+        self._repeats_differed = False
 
     def margin(self, row: int, run: Run) -> float:
         """Differences of the value that do not count."""
         size = run.remaining or abs(float(self.archive.values[row, 0]))
-        return max(self._tolerance * size, run.noise)
+        noisy = is_noise_credible(
+            self._repeats_differed, run.since_gain, self.archive.cube.dimension
+        )
+        return max(self._tolerance * size, noisy * run.noise)
 
     def catch_up(self) -> "Runs":
         for row in range(self._count, len(self.archive)):
@@ -68,10 +74,13 @@ class Runs:
         if note.basis:
             run.remaining, run.noise = note.remaining, note.noise
         self.moved_on |= note.origin == Origin.RESTART or note.restart > 0
+        if note.origin == Origin.CHECK and not self._repeats_differed:
+            self._repeats_differed = bool(repeats_differ(archive, row))
         if not archive.inside[row] or note.origin in (Origin.CHECK, Origin.MEASURE):
             return
+        run.since_gain += not note.beside  # a round of workers is one attempt
         if archive.standing(row) < archive.standing(run.best):
-            run.best = row
+            run.best, run.since_gain = row, 0
         assert run.best is not None
         run.latest = [*run.latest[-3 * AGREEING :], row]
         agreeing = sum(self._agree(other, run.best, run) for other in run.latest)

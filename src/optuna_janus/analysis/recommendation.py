@@ -95,7 +95,10 @@ def recommend(study: Study) -> dict[str, Any]:
     Nothing is evaluated.
     """
     if len(study.directions) != 1:
-        raise ValueError(f"study must have one objective, got {len(study.directions)}.")
+        raise ValueError(
+            f"study must have one objective, got {len(study.directions)}. With several, choose "
+            "from report(study).best."
+        )
     history = History(study).update(private.all_trials(study))
     if (best := history.archive.leader()) is None:
         raise ValueError("The study has no complete trial with a finite value.")

@@ -12,8 +12,10 @@ from optuna_janus.analysis.covariance import Covariance, covariance_of
 from optuna_janus.analysis.diagnosis import describe_regime
 from optuna_janus.analysis.explanation import are_sums, weights_of
 from optuna_janus.analysis.text import Printable, aligned, show
+from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.data.outcome import Vector
+from optuna_janus.models.change import is_noise_credible, repeats_differ
 from optuna_janus.models.jacobian import SIGNIFICANT, Linearisation, Neighbourhood, linearise
 from optuna_janus.study.history import History
 
@@ -163,7 +165,8 @@ def _estimate(
         return _give_up(result, NO_ESTIMATE, message)
     pull = (fit.residuals @ fit.jacobian) @ inverse_root  # the Gauss-Newton step, whitened
     # No search comes closer than its grid, or than the noise of the value lets it see.
-    unseen = (2 * SIGNIFICANT * 2 * fit.noise * lengths(fit.residuals)) ** 0.5
+    noise = fit.noise * _believes_in_noise(history.archive, near)
+    unseen = (2 * SIGNIFICANT * 2 * noise * lengths(fit.residuals)) ** 0.5
     leeway = unseen + lengths(fit.jacobian.T) @ cube.spacing(point)[axes] / 2
     scale = max(covariance.sigma, _scale(covariance, inverse_root))
     close = lengths(pull) <= LARGEST_STEP * scale + leeway
@@ -171,12 +174,12 @@ def _estimate(
     if not result.converged and resolved.any():
         message = "The fit has not converged: run more trials, unless a constraint holds it back."
         return _give_up(result, NOT_CONVERGED, message)
+    _flag_undetermined(result, fit, names, resolved, covariance.sigma)
     if result.converged and (not close or covariance.sigma == 0):
         result.messages.append("The fit is exact, so the errors show rounding, not scatter.")
-    else:
+    elif any(name not in result.flags for name in names):
         result.messages += covariance.remarks
-    _flag_undetermined(result, fit, names, resolved, covariance.sigma)
-    if fit.noise and lengths(pull) > NEGLIGIBLE_STEP * covariance.sigma:  # the best trial is lucky
+    if noise and lengths(pull) > NEGLIGIBLE_STEP * covariance.sigma:  # the best trial is lucky
         optimum = point.copy()
         optimum[axes] -= inverse_root @ pull
         result.params = result.params | history.space.params(optimum)
@@ -186,6 +189,12 @@ def _estimate(
     result.converged &= bool(result.correlation) or TOO_FEW_TRIALS not in result.flags.values()
     result.fitted_stderr = _by_observation(fit, covariance, vector) if result.correlation else None
     return result
+
+
+def _believes_in_noise(archive: Archive, near: Neighbourhood) -> bool:
+    differed = bool(archive.checks and repeats_differ(archive, archive.checks[-1]))
+    credible = is_noise_credible(differed, len(archive) - 1 - near.centre, archive.cube.dimension)
+    return credible or bool(near.rounding(archive).any())
 
 
 def _scale(covariance: Covariance, inverse_root: Array) -> float:

@@ -45,6 +45,11 @@ def repeats_differ(archive: Archive, check: int) -> bool | None:
     return bool(np.ptp(repeated) > 10 * RESOLUTION * spread)
 
 
+def is_noise_credible(repeats_differed: bool, since_gain: int, dimension: int) -> bool:
+    """A model's noise may be curvature, unless repeats show it or it has stopped the gains."""
+    return repeats_differed or since_gain >= max(2 * (dimension + 1), LEAST_PERIOD)
+
+
 def chance_of_noise(repeats: Array, n_new: int, least_noise: float) -> float:
     """An F test of whether the last ``n_new`` rows have the mean of those before them.
 

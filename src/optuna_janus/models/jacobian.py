@@ -96,6 +96,10 @@ class Neighbourhood:
         order = alike[np.argsort(lengths(offsets[alike]), kind="stable")[:NEAREST_TRIALS]]
         return cls(centre, np.flatnonzero(free), rows[order], offsets[order][:, free])
 
+    def rounding(self, archive: Archive) -> Array:
+        nearest = np.r_[self.centre, self.rows[: 10 * (len(self.axes) + 1)]]
+        return rounding_of(archive.components(nearest))
+
     def place(self, archive: Archive) -> Array:
         """The centre's coordinates, with the ends of a grid as 0 and 1."""
         cube, raw = archive.cube, archive.cube.decode(archive.points[self.centre])
@@ -199,11 +203,10 @@ def linearisations(
     archive: Archive, near: Neighbourhood, weights: Array | float = 1.0
 ) -> Iterator[Linearisation]:
     """From the nearest trials, then from ever farther ones."""
-    nearest = np.r_[near.centre, near.rows[: 10 * (len(near.axes) + 1)]]
-    steps = rounding_of(archive.components(nearest))
+    steps = near.rounding(archive)
     eligible = np.array([archive.notes[row].origin != Origin.CHECK for row in near.rows], bool)
     if steps.any():  # where few entries have changed, rounding is not yet like noise
-        centre = archive.components(nearest[:1])[0]
+        centre = archive.components(np.array([near.centre]))[0]
         changed = [(archive.components(row[None])[0] != centre).mean() for row in near.rows]
         eligible &= (np.array(changed) > 1 / 2) | (lengths(near.offsets) > LEAST_DISTANCES[-1])
     for window in _windows(near, eligible):

@@ -25,7 +25,7 @@ def existing_file(location: str) -> Path:
 
 
 def _connect(location: str) -> BaseStorage:
-    from sqlalchemy import make_url
+    from sqlalchemy import NullPool, make_url
 
     if "://" in location:
         url = make_url(location)
@@ -45,7 +45,9 @@ def _connect(location: str) -> BaseStorage:
         return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, check_same_thread=False)
 
     url_of_file = f"sqlite:///{quote(path.as_posix())}"
-    return RDBStorage(url_of_file, {"creator": read_only}, skip_table_creation=True)
+    return RDBStorage(
+        url_of_file, {"creator": read_only, "poolclass": NullPool}, skip_table_creation=True
+    )
 
 
 def open_study(location: str, study_name: str | None = None) -> Study:
