@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from benchmarks.harness.measure import thirds
 from benchmarks.harness.plan import Case, Group, Suite, Table
 from benchmarks.problems.functions import LOG_FLOOR, bbob
@@ -11,6 +13,7 @@ from benchmarks.runners.job import OURS, Job
 FUNCTIONS = (4, *range(6, 15), 18, 19, 20, 22, 23, 24)
 HOST = "ours, bare host"
 SHORT_BUDGET, LONG_BUDGET = 1500, 20_000
+INSTANCES = {30: (1, 2, 3), 100: (1,)}  # by d
 
 
 def case(number):
@@ -20,20 +23,27 @@ def case(number):
 
 
 def final_errors(cache, solver, d):
-    problems = [partial(bbob, number, d, instance=1) for number in FUNCTIONS]
-    job = Job(solver, 1, LONG_BUDGET, LOG_FLOOR)
-    calls = [(partial(tasks.run, problem=p, from_centre=False), job) for p in problems]
-    return [10 ** result["best"][-1] for result in cache.results(calls)]
+    """Geometric means over the instances."""
+    calls = [
+        (
+            partial(tasks.run, problem=partial(bbob, number, d, instance=k), from_centre=False),
+            Job(solver, k, LONG_BUDGET, LOG_FLOOR),
+        )
+        for k in INSTANCES[d]
+        for number in FUNCTIONS
+    ]
+    logs = [result["best"][-1] for result in cache.results(calls)]
+    return (10 ** np.reshape(logs, (-1, len(FUNCTIONS))).mean(axis=0)).tolist()
 
 
 def long_tables(cache):
     header, columns = ["function"], [[*(f"f{number}" for number in FUNCTIONS), "lower on"]]
-    for d in (30, 100):
+    for d in INSTANCES:
         ours, host = final_errors(cache, OURS, d), final_errors(cache, HOST, d)
         for solver, own, other in ((OURS, ours, host), (HOST, host, ours)):
             header.append(f"d={d}, {solver}")
             columns.append([*own, sum(a < b for a, b in zip(own, other, strict=True))])
-    return [Table("Final error, instance 1", header, list(zip(*columns, strict=True)))]
+    return [Table("Final error", header, list(zip(*columns, strict=True)))]
 
 
 SUITE = Suite([Group("d = 30", [case(n) for n in FUNCTIONS], 4, 2)], long_tables=long_tables)
