@@ -15,7 +15,10 @@ from optuna_janus import (
     report,
     set_residuals,
 )
+from optuna_janus.analysis.sensitivity import sensitivity
 from optuna_janus.cli import main
+from optuna_janus.models.jacobian import Neighbourhood, linearise
+from optuna_janus.study.history import History
 from tests.problems import (
     KINDS,
     errors,
@@ -182,3 +185,18 @@ def test_a_likelihood_below_zero_is_drawn_as_its_distance_from_the_best():
     assert ax.lines[0].get_ydata()[0] == pytest.approx(study.trials[0].value - study.best_value)
     with pytest.raises(ValueError, match="use plot_convergence"):
         plots.plot_front(study)
+
+
+def test_the_sensitivity_of_many_parameters_is_drawn_far_from_their_probes():
+    rng = np.random.default_rng(0)
+    mixing, truth = rng.standard_normal((400, 110)), rng.uniform(-1.5, 1.5, 110)
+
+    def objective(trial):
+        return set_residuals(trial, mixing @ (point(trial, 110) - truth) + np.cos(np.arange(400)))
+
+    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 125)
+    archive = History.of(study).archive
+    assert linearise(archive, Neighbourhood.of_best(archive)) is None
+    found = sensitivity(archive)
+    columns = [int(name[1:]) for name in sorted(study.best_params)]
+    assert np.linalg.norm(found.slopes / 4 - mixing[:, columns]) < 0.15 * np.linalg.norm(mixing)

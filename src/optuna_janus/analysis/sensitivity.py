@@ -8,7 +8,7 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.models.jacobian import Neighbourhood, linearise
 from optuna_janus.models.local import FitOptions, Prior, fit_local
-from optuna_janus.models.neighbours import window_around
+from optuna_janus.models.neighbours import automatic_size, window_around
 from optuna_janus.models.quadratic import Smoothing
 from optuna_janus.models.sparsity import Pattern
 from optuna_janus.search.descent.opening import Opening
@@ -36,13 +36,19 @@ def _first_pattern(archive: Archive) -> Pattern | None:
     return pattern if pattern and pattern.is_measured else None
 
 
-def _sparse(archive: Archive, centre: int, pattern: Pattern) -> Sensitivity | None:
-    window = window_around(archive, len(archive), centre, pattern.window_size(), 0.0)
+def _as_searched(archive: Archive, centre: int, pattern: Pattern | None) -> Sensitivity | None:
+    """From the model that a step would use."""
+    d = len(archive.numeric_axes(archive.points[centre]))
+    size = pattern.window_size() if pattern else automatic_size(d, slopes_suffice=True)
+    window = window_around(archive, len(archive), centre, size, 0.0)
     entries = archive.components(np.array([centre]))[0]
-    if pattern.possible.shape != (len(entries), len(window.axes)) or not window.has_vectors:
+    possible = pattern.possible if pattern else np.ones((len(entries), d), bool)
+    if possible.shape != (len(entries), d) or not window.has_vectors:
         return None
-    smoothings = Smoothing(noise=3 * pattern.is_noisy).and_neighbours()
-    prior = Prior(smoothings, masks=pattern.possible)
+    if pattern is None and len(window.rows) < d + 2:
+        return None
+    smoothings = Smoothing(noise=3 * bool(pattern and pattern.is_noisy)).and_neighbours()
+    prior = Prior(smoothings, masks=possible if pattern else None, by_entry=True)
     model = fit_local(archive, window, FitOptions(), prior)[0]
     if model.n_components < len(entries):
         return None
@@ -50,7 +56,7 @@ def _sparse(archive: Archive, centre: int, pattern: Pattern) -> Sensitivity | No
     units = np.divide(entries, recorded, out=np.zeros(len(entries)), where=recorded != 0)
     units[recorded == 0] = lengths(entries) / (lengths(recorded) or 1.0) or 1.0
     slopes = model.regression.slopes[: len(entries)] * units[:, None]
-    return Sensitivity(window.axes, np.where(pattern.possible, slopes, np.nan))
+    return Sensitivity(window.axes, np.where(possible, slopes, np.nan))
 
 
 def _dense(archive: Archive, near: Neighbourhood) -> Sensitivity | None:
@@ -67,8 +73,9 @@ def sensitivity(archive: Archive) -> Sensitivity | None:
     if (near := Neighbourhood.of_best(archive)) is None or not len(near.axes):
         return None
     pattern = _first_pattern(archive)
-    if pattern is None or (found := _sparse(archive, near.centre, pattern)) is None:
-        return _dense(archive, near)
+    if pattern is None or (found := _as_searched(archive, near.centre, pattern)) is None:
+        # With many parameters, the only probes may lie too far off for a careful Jacobian.
+        return _dense(archive, near) or _as_searched(archive, near.centre, None)
     crowded = pattern.possible.sum(axis=1) > pattern.window_size()  # more slopes than trials
     if crowded.any() and (dense := _dense(archive, near)) is not None:
         measured = np.ix_(crowded, np.isin(found.axes, dense.axes))

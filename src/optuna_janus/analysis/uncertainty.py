@@ -138,7 +138,7 @@ def estimate_uncertainty(study: Study) -> Uncertainty:
     if (weights := weights_of(archive, near)) is None:
         return _give_up(result, NO_ESTIMATE, NO_SUM_OF_SQUARES)
     if (fit := linearise(archive, near, weights)) is None:
-        needed = f"At least {len(free) + 3} trials with residuals are needed."
+        needed = f"At least {len(free) + 3} trials with residuals are needed near the best one."
         return _give_up(result, TOO_FEW_TRIALS, needed)
     if not archive.is_signed(near.centre) and are_sums(archive, near, fit):
         return _give_up(result, NO_ESTIMATE, SUMS_OF_ERRORS)

@@ -149,6 +149,7 @@ class Prior:
         stretch: From the fit before; None keeps all directions alike.
         sources: Earlier studies of the same vector.
         masks: The parameters that each entry may depend on; None for all.
+        by_entry: Whether the outputs must stay the entries; a step needs only a rotation of them.
     """
 
     smoothings: Sequence[Smoothing] = (Smoothing(),)
@@ -156,6 +157,7 @@ class Prior:
     stretch: Stretch | None = None
     sources: Sequence[VectorSource] = ()
     masks: Array | None = None
+    by_entry: bool = False
 
 
 NO_PRIOR = Prior()
@@ -233,7 +235,7 @@ def fit_local(
         factor = Cholesky(design.kernel(smoothing))
     else:
         design, smoothing, factor = _tuned(design, factor, s if s.size else remainder, prior)
-        if loss is SQUARES and trend is None and s.shape[1] > 2 * len(s):
+        if loss is SQUARES and trend is None and not prior.by_entry and s.shape[1] > 2 * len(s):
             s = compressed(s)
     constraints = smooth_constraints(archive.constraints[rows], window.offsets)
     regression = Quadratic(design, np.hstack([s, remainder, constraints]), smoothing, factor)
