@@ -71,3 +71,9 @@ def test_the_reference_has_every_argument(name):
 def test_an_example_runs(example, needs, expected, tmp_path):
     pytest.importorskip(needs)
     assert re.search(expected, python(tmp_path, ROOT / "examples" / f"{example}.py"))
+
+
+def test_importing_the_package_loads_no_slow_library(tmp_path):
+    program = "import sys, optuna_janus; print(*sys.modules)"
+    slow = {"optuna.importance", "scipy.optimize", "cma", "pandas", "matplotlib"}
+    assert not slow & set(python(tmp_path, "-c", program).split())

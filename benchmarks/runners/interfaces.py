@@ -14,7 +14,7 @@ import optuna
 import optuna_janus as janus
 from optuna_janus import cli, plots
 
-FURTHER_TRIALS = 20
+FURTHER_TRIALS, SOURCE_TRIALS = 20, 100
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _sources(size):
     studies = []
     for k in range(size.sources):
         studies.append(optuna.create_study(sampler=optuna.samplers.RandomSampler(k)))
-        studies[-1].optimize(_fit(size, 0.2 * k / size.sources), 100)
+        studies[-1].optimize(_fit(size, 0.2 * k / size.sources), SOURCE_TRIALS)
     return studies
 
 
@@ -83,7 +83,9 @@ def _work(kind, size):
         }
         return partial(janus.JanusSampler, seed=0), _fit(size), 1, analyses
     sampler = janus.MetaLearnTPESampler if kind == "MetaLearnTPESampler" else janus.JanusSampler
-    analyses = _plots("plot_source_weights") if kind == "MetaLearnTPESampler" else {}
+    # A source with fewer trials than parameters gets no weight to draw.
+    weighs = kind == "MetaLearnTPESampler" and size.parameters < SOURCE_TRIALS
+    analyses = _plots("plot_source_weights") if weighs else {}
     return partial(sampler, seed=0, source_studies=_sources(size)), _fit(size), 1, analyses
 
 

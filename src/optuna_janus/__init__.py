@@ -1,6 +1,7 @@
 """Optuna samplers that use each trial's errors, and the studies that came before."""
 
-from optuna_janus.analysis.importance import ImportanceEvaluator
+from typing import TYPE_CHECKING, Any
+
 from optuna_janus.analysis.recommendation import recommend
 from optuna_janus.analysis.stopping import StopWhenConverged
 from optuna_janus.analysis.summary import Report, report
@@ -10,6 +11,9 @@ from optuna_janus.samplers.janus_moo import JanusMooCmixSampler
 from optuna_janus.samplers.meta_learn_tpe import MetaLearnTPESampler
 from optuna_janus.sources.loading import load_source
 from optuna_janus.study.vectors import set_component_losses, set_residuals
+
+if TYPE_CHECKING:
+    from optuna_janus.analysis.importance import ImportanceEvaluator
 
 __version__ = "0.2.0"
 __all__ = [
@@ -27,3 +31,12 @@ __all__ = [
     "set_component_losses",
     "set_residuals",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The evaluator's base class imports scikit-learn if it is there, which takes a second."""
+    if name != "ImportanceEvaluator":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from optuna_janus.analysis.importance import ImportanceEvaluator
+
+    return ImportanceEvaluator
