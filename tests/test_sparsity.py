@@ -7,7 +7,7 @@ import optuna
 import pytest
 
 from optuna_janus import JanusSampler, plots, set_component_losses, set_residuals
-from optuna_janus.analysis.sensitivity import sensitivity
+from optuna_janus.analysis.sensitivity import _first_pattern, sensitivity
 from optuna_janus.models.noisy_sparsity import pursue
 from optuna_janus.models.sparsity import Pattern
 from optuna_janus.search.descent.progress import Batches
@@ -199,3 +199,12 @@ def test_the_slopes_of_a_dense_entry_are_measured_too(monkeypatch):
     slopes = sensitivity(History.of(study).archive).slopes
     assert np.isnan(slopes).mean() > 0.6
     assert slopes[-1] == pytest.approx(4, rel=0.05)
+
+
+def test_a_flicker_in_the_last_bit_is_not_taken_for_rounded_output():
+    def objective(trial):
+        r = chain(point(trial, 60)) - chain(TRUTH)
+        return set_residuals(trial, np.nextafter(r, np.inf) if trial.number % 2 else r)
+
+    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 50)
+    assert not _first_pattern(History.of(study).archive).is_noisy

@@ -21,6 +21,11 @@ SAME = 1e-14  # of an entry: sums may be rounded in another order
 NEGLIGIBLE = 1e-10  # of the largest change: a parameter that is held may move by a rounding
 
 
+def has_changed(before: Array, after: Array) -> Array:
+    changes = np.abs(after - before)
+    return changes > SAME * np.abs(before) + NEGLIGIBLE * changes.max()
+
+
 class Rounding:
     """Output that is rounded to a few steps of a probe's effect hides dependences.
 
@@ -56,8 +61,7 @@ class Pattern:
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
         moved = np.abs(offset[self.axes]) > 1e-9
-        changes = np.abs(after - before)
-        changed = changes > SAME * np.abs(before) + NEGLIGIBLE * changes.max()
+        changed = has_changed(before, after)
         unexplained = changed & ~self.possible[:, moved].any(axis=1)  # as in a product with a 0
         share = float(changed[self._open()].mean()) if self._open().any() else 1.0
         self.possible[np.ix_(~changed, moved)] = False

@@ -10,7 +10,7 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, lengths, unit_rows
 from optuna_janus.data.note import Note, Origin
 from optuna_janus.models.noisy_sparsity import MOST_SLOPES, NoisyPattern, may_hide_sparsity
-from optuna_janus.models.sparsity import LEAST_PARAMETERS, Pattern, Rounding
+from optuna_janus.models.sparsity import LEAST_PARAMETERS, Pattern, Rounding, has_changed
 from optuna_janus.search.descent.probes import scattered
 from optuna_janus.search.proposer import Candidate
 
@@ -95,7 +95,9 @@ class Opening:
     ) -> None:
         """Coarse rounding counts as noise. An entry that follows an integer ties anyway."""
         on_grid = (self.archive.cube.discrete & (offset != 0))[pattern.axes]
-        changed = np.flatnonzero((after != before) & ~pattern.possible[:, on_grid].any(axis=1))
+        changed = np.flatnonzero(
+            has_changed(before, after) & ~pattern.possible[:, on_grid].any(axis=1)
+        )
         self._rounding.observe(changed, after[changed])
         if self._rounding.is_coarse and len(changed):
             noise = np.abs(after - before)[changed].min() / 6**0.5  # of two rounded numbers
