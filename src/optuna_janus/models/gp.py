@@ -1,9 +1,10 @@
 """A small Gaussian process with one relevance per parameter, trends, and a warped output.
 
-    z ~ N(0, a · Matérn-5/2 + b · (1 + 4 x·x') + 4 c · (x·x')² + 1 + F Fᵀ + noise · I)
+    z ~ N(0, a · Matérn-5/2 + b · (1 + 4 x·x') + 4 c · (x·x')² + 1 + F Fᵀ + noise · I + D)
 
-x is measured from the middle of the space, and F holds optional linear features. The settings are
-the logarithms of the relevances (inverse squared length scales), of a, b and c, and of the noise.
+x is measured from the middle of the space, F holds optional linear features, and the diagonal D
+holds ``doubts``: further variances of single trials. The settings are the logarithms of the
+relevances (inverse squared length scales), of a, b and c, and of the noise.
 """
 
 from collections.abc import Callable, Sequence
@@ -81,8 +82,9 @@ def _trends(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def fit_settings(
-    embedding: Embedding, inputs: Array, z: Array, features: Array, prior: Array, start: Array
-) -> Array:
+    embedding: Embedding, inputs: Array, z: Array, features: Array, prior: Array, start: Array,
+    doubts: Array | float = 0.0,
+) -> Array:  # fmt: skip
     """The most probable settings."""
     from scipy.optimize import minimize
 
@@ -98,7 +100,7 @@ def fit_settings(
         slope = (1 + r) * decay
         parts = slope + 5 / 3 * squared * decay, b * line, c * bowl
         kernel = parts[0] + parts[1] + parts[2] + fixed
-        kernel.flat[:: n + 1] += noise + LEAST_NOISE
+        kernel.flat[:: n + 1] += noise + LEAST_NOISE + doubts
         factor = Cholesky(kernel)
         root = factor.inverse_root()
         inverse = root.T @ root
@@ -120,14 +122,15 @@ class GaussianProcess:
     """Rows of ``inputs`` beyond ``len(z)`` are running trials: they only lower the variance."""
 
     def __init__(
-        self, embedding: Embedding, inputs: Array, z: Array, features: Array, settings: Array
-    ) -> None:
+        self, embedding: Embedding, inputs: Array, z: Array, features: Array, settings: Array,
+        doubts: Array | float = 0.0,
+    ) -> None:  # fmt: skip
         values = np.exp(settings)
         self.amplitude, self._line, self._bowl, self.noise = values[-4:].tolist()
         self.scales, self._inputs = np.sqrt(values[:-4])[embedding.axis], inputs
         self.scaled, self._features = inputs * self.scales, features
         kernel = self._covariance(inputs, features)
-        kernel.flat[:: len(kernel) + 1] += self.noise + LEAST_NOISE
+        kernel.flat[:: len(kernel) + 1] += self.noise + LEAST_NOISE + doubts
         self._root = Cholesky(kernel).inverse_root()
         known = self._root[: len(z), : len(z)]
         self.dual: Array = known.T @ (known @ z)
@@ -170,19 +173,22 @@ def tune(
     features: Array,
     trends: bool = True,
     offsets: Sequence[float] = OFFSETS,
+    doubts: Array | float = 0.0,
 ) -> Tuning:
     """The most likely warp of y and its settings. ``mean`` is the prior mean of z."""
     prior, warps = prior_of(embedding, trends), [Warp.of(y, offset) for offset in offsets]
     first = warps[:2][-1]
-    settings = fit_settings(embedding, inputs, first(y) - mean, features, prior, prior[0])
-    process = GaussianProcess(embedding, inputs, y[:0], features, settings)
+    settings = fit_settings(embedding, inputs, first(y) - mean, features, prior, prior[0], doubts)
+    process = GaussianProcess(embedding, inputs, y[:0], features, settings, doubts)
 
     def misfit(warp: Warp) -> float:
         return len(y) * np.log(process.energy(warp(y) - mean) + TINY) - 2 * warp.log_stretch(y)
 
     best = min(warps, key=misfit)
     if best is not first:
-        settings = fit_settings(embedding, inputs, best(y) - mean, features, prior, settings)
+        settings = fit_settings(
+            embedding, inputs, best(y) - mean, features, prior, settings, doubts
+        )
     return Tuning(best.offset, settings)
 
 

@@ -23,7 +23,7 @@ from optuna_janus.search.transfer.opening import Portfolio
 from optuna_janus.study.history import History
 from optuna_janus.study.vectors import COMPONENT_LOSSES
 
-JUMP_SHARE = 0.3  # of the replaced children, before gains
+JUMP_SHARE = 0.45  # of the replaced children, before gains
 NSGA_SHARE, NSGA_SHARE_WITH_CATEGORIES = 0.25, 0.75  # only NSGA-II can change a category
 
 BAYES_CLAIM = 10.0  # in a short study, against 1 for all the others

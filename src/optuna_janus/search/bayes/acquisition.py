@@ -23,7 +23,8 @@ class _Predictor:
         inputs = np.vstack([output.inputs, running[0]])
         features = np.vstack([output.features, output.trend(running[1])[1]])
         z = self.warp(output.y) - output.mean
-        self.process = GaussianProcess(embedding, inputs, z, features, tuning.settings)
+        doubts = np.append(output.doubts, np.zeros(len(running[0])))
+        self.process = GaussianProcess(embedding, inputs, z, features, tuning.settings, doubts)
 
     def __call__(self, inputs: Array, predicted: Array) -> tuple[Array, Array]:
         trend, features = self._output.trend(predicted)

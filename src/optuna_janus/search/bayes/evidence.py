@@ -19,6 +19,9 @@ from optuna_janus.search.transfer.prior import LEAST_TRIALS, TaskPrior
 TREND_DEVIATION = 0.5  # of the factor on the sources' prediction
 FULL_TRUST = 0.33  # the similarity at which the sources count in full
 MOST_TRIALS, MOST_RANKED = 120, 1000
+# Variance of the worst trial's warped value. Cliffs among the poor trials would otherwise set the
+# length scales for the good ones.
+DOUBT = 0.3
 HALF_LIFE = 10.0  # trials after which the target's own count as much as the sources
 PROMISING_SHARE, MOST_PROMISING = 0.15, 12  # per objective
 
@@ -39,6 +42,7 @@ class Output:
     y: Array
     predicted: Array
     weights: Array | None = None  # (source, objective)
+    doubt: float = 0.0  # of the last trial, if they are ordered best first
 
     def trend(self, predicted: Array) -> tuple[Array, Array]:
         """The prior mean, and a feature that lets its size adapt."""
@@ -55,8 +59,12 @@ class Output:
     def features(self) -> Array:
         return self.trend(self.predicted)[1]
 
+    @property
+    def doubts(self) -> Array:
+        return self.doubt * np.linspace(0, 1, len(self.y)) ** 2
+
     def tune(self, embedding: Embedding) -> Tuning:
-        return tune(embedding, self.inputs, self.y, self.mean, self.features)
+        return tune(embedding, self.inputs, self.y, self.mean, self.features, doubts=self.doubts)
 
 
 @dataclass(frozen=True)
@@ -154,8 +162,9 @@ class Gatherer:
             keys, trust = self.prior.keys[sources], min(1, similarities.max() / FULL_TRUST)
             weights = trust * similarities[sources] / similarities[sources].sum()
         inputs, predicted = self.embed(points), predicted[:, sources]
+        doubt = DOUBT if values.shape[1] == 1 else 0.0
         outputs = [
-            Output(k, inputs, y, predicted, np.outer(weights, own) if len(sources) else None)
+            Output(k, inputs, y, predicted, np.outer(weights, own) if len(keys) else None, doubt)
             for k, (y, own) in enumerate(zip(values.T, np.eye(values.shape[1]), strict=True))
         ]
         outputs += self._limits(rows, inputs, count) if len(rows) else []

@@ -15,7 +15,7 @@ N_CANDIDATES = 24  # from the sources; each round of the search draws four times
 STEPS = (0.3, 0.2, 0.15, 0.1, 0.06, 0.03, 0.015, 0.007)  # of the rounds
 PARENTS, PROMISING_PARENTS = 8, 4  # of a round: the best candidates, and good trials
 BEYOND = 0.1  # draws reach so far outside the cube, so that some land on its faces
-LOCAL = 0.8  # of the trials; a process alone explores too much for a short study
+LOCALITY = 3  # a process alone explores too much for a short study
 GOOD = 0.25  # of the trials: their spread is the local region
 SOURCE_PULL = 1.2  # log acquisition per deviation of the sources' prediction, while they count
 TUNING_DIGITS = 4  # the settings are found anew when the trials have grown by about a tenth
@@ -81,13 +81,17 @@ class Bayes(Proposer):
         return np.vstack(parts)
 
     def _region(self, evidence: Evidence, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Most trials stay as near to the best one as the other good ones are."""
+        """Around the best trial: as wide as the other good ones lie, or at random wider.
+
+        Those may all be the last small steps of a descent.
+        """
         cube, best = self.archive.cube, evidence.points[0]
-        if evidence.values.shape[1] > 1 or rng.random() >= LOCAL:
+        if evidence.values.shape[1] > 1:
             return np.zeros(cube.dimension), np.ones(cube.dimension)
         good = evidence.points[: max(cube.dimension + 2, int(GOOD * len(evidence.points)))]
         spread = np.sqrt(np.mean(np.nan_to_num(good - best) ** 2, axis=0))
-        reach = np.maximum((spread + spread.mean()) / 2, 1.01 * cube.spacing(best))
+        reach = np.maximum((spread + spread.mean()) / 2, rng.random() ** LOCALITY)
+        reach = np.maximum(reach, 1.01 * cube.spacing(best))
         free = cube.categorical | np.isnan(best)
         return np.where(free, 0, best - reach), np.where(free, 1, best + reach)
 

@@ -22,6 +22,7 @@ END_BIAS = 10  # the weight of an end's objective in a step's direction; the oth
 STEP = 0.2  # of the neighbourhood's radius; at an end, up to all of it
 SLIDES, SLIDE_MARGIN = 3, 0.05  # back along the worst constraint, to this share of the step inside
 JUMP_BOUNDS = (0.01, 0.3)
+BORROWING = 0.5  # of the jumps
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,27 @@ class FromFront(Proposer):
 
 
 class Jump(FromFront):
-    """Moves one parameter, by any order of magnitude: a local model cannot see other basins."""
+    """Moves one parameter of a front point: a local model cannot see other basins.
+
+    It moves by any order of magnitude, or to its value in another front point. The latter joins a
+    newly found part of the front with all that has converged elsewhere.
+    """
 
     origins = (Origin.JUMP,)
 
     def propose(self, context: Context) -> Iterator[Candidate]:
-        front, rng = self.archive.front, context.rng
-        origin = self.archive.points[front.rows[pick_centre(front.values / front.spans(), rng)]]
+        points, front, rng = self.archive.points, self.archive.front, context.rng
+        origin = points[front.rows[pick_centre(front.values / front.spans(), rng)]]
         axes = self.archive.numeric_axes(origin)
         for _ in range(OFFERED if len(axes) else 0):
-            point, size = origin.copy(), np.exp(rng.uniform(*np.log(JUMP_BOUNDS)))
-            point[rng.choice(axes)] += size * rng.standard_normal()
+            point, other = origin.copy(), points[rng.choice(front.rows)]
+            gaps = np.nan_to_num(other - origin)[axes] ** 2
+            if rng.random() < BORROWING and gaps.any():
+                axis = rng.choice(axes, p=gaps / gaps.sum())
+                point[axis] = other[axis]
+            else:
+                size = np.exp(rng.uniform(*np.log(JUMP_BOUNDS)))
+                point[rng.choice(axes)] += size * rng.standard_normal()
             yield Candidate(point, Note(Origin.JUMP))
 
 
