@@ -7,6 +7,7 @@ from contextlib import closing
 import optuna
 import pytest
 
+from optuna_janus import load_source
 from optuna_janus.cli import main
 
 
@@ -38,3 +39,18 @@ def test_an_interrupted_transaction_is_explained_and_the_advice_helps(tmp_path, 
     assert "A writer was interrupted" in complaint(path, capsys)
     assert optuna.get_all_study_names(f"sqlite:///{path}") == ["fit"]
     main(["report", str(path)])
+
+
+def test_the_database_is_closed_after_reading(tmp_path, monkeypatch):
+    optuna.create_study(storage=f"sqlite:///{tmp_path}/fit.db")
+    connections, connect = [], sqlite3.connect
+
+    def remembering(*args, **kwargs):
+        connections.append(connect(*args, **kwargs))
+        return connections[-1]
+
+    monkeypatch.setattr(sqlite3, "connect", remembering)
+    study = load_source(tmp_path / "fit.db")
+    assert study.trials == []
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        connections[-1].execute("select 1")

@@ -144,6 +144,11 @@ def test_source_weights_are_labelled_by_name():
     }
 
 
+def test_a_source_keeps_its_weight_until_the_next_trial():
+    outline = plots.plot_source_weights(finished("meta")).collections[0].get_paths()[0].vertices
+    assert (np.diff(outline, axis=0) == 0).any(axis=1).all()
+
+
 def test_sensitivity_is_the_jacobian_per_range():
     matrix = np.array([[1.0, 0], [0, -2], [3, 1]])
 

@@ -1,20 +1,25 @@
 """The schedule, admission and the proposers, on arrays alone."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from optuna.distributions import FloatDistribution, IntDistribution
 
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.cube import Cube
 from optuna_janus.data.note import Note
 from optuna_janus.data.outcome import Vector
-from optuna_janus.search.bayes.evidence import Gatherer
+from optuna_janus.models.local import FitOptions
+from optuna_janus.search.bayes.evidence import DOUBT, Gatherer
 from optuna_janus.search.bayes.proposer import Bayes
 from optuna_janus.search.descent.restarts import Descents
 from optuna_janus.search.engine import Search
+from optuna_janus.search.front.infill import InfillOptions, Jump
 from optuna_janus.search.options import StepOptions
 from optuna_janus.search.proposer import Candidate, Context, Proposer
+from optuna_janus.study.space import Space
 
 
 class Scripted(Proposer):
@@ -73,3 +78,46 @@ def test_descents_solve_a_fit_alone(archive):
 def test_the_gaussian_process_finds_a_bowl_alone(archive):
     drive(Search(archive, [Bayes(Gatherer(archive, None))]), 25)
     assert archive.points[archive.leader()] == pytest.approx([0.3, 0.6], abs=0.02)
+
+
+def test_a_cliff_among_the_poor_trials_does_not_mislead_the_process_among_the_good(archive):
+    rng = np.random.default_rng(0)
+    for point in rng.random((40, 2)):
+        bowl = np.sum((point - 0.5) ** 2)
+        archive.append(point, [bowl + (bowl > 0.15) * rng.uniform(0, 0.2)])
+    gatherer = Gatherer(archive, None)
+    (output,) = gatherer.evidence(40).outputs
+    assert output.doubts[[0, -1]].tolist() == [0, DOUBT]
+    trusting = replace(output, doubt=0)
+    relevances = [own.tune(gatherer.embed).settings[:2].mean() for own in (output, trusting)]
+    assert relevances[0] < relevances[1]
+
+
+def test_the_process_looks_beyond_the_last_small_steps_of_a_descent(archive):
+    rng = np.random.default_rng(0)
+    for point in [*rng.random((10, 2)), *rng.normal(0.5, 1e-4, (30, 2))]:
+        archive.append(point, [np.abs(point - 0.5).sum()])
+    bayes = Bayes(Gatherer(archive, None))
+    offers = [[c.point for c in bayes.propose(Context.serial(archive, rng))] for _ in range(20)]
+    assert np.mean([np.abs(np.subtract(points, 0.5)).max() > 0.01 for points in offers]) > 0.5
+
+
+def test_a_jump_borrows_one_parameter_from_another_part_of_the_front():
+    archive, rng = Archive(Cube.continuous(3), 2), np.random.default_rng(0)
+    archive.append(np.array([0.1, 0.5, 0.5]), [0, 1])
+    archive.append(np.array([0.9, 0.6, 0.4]), [3, 0])
+    jump = Jump(archive, InfillOptions(0, None, 1, FitOptions()), 1)
+    points = [
+        c.point.tolist() for _ in range(20) for c in jump.propose(Context.serial(archive, rng))
+    ]
+    assert points.count([0.9, 0.5, 0.5]) > 10  # of 160: an eighth is expected
+
+
+def test_descents_on_bare_values_claim_less_beside_an_integer():
+    def claim(distribution):
+        archive = Archive(Space({"x": FloatDistribution(0, 1), "y": distribution}).cube)
+        archive.append(np.full(2, 0.5), [1.0])
+        return Descents(archive, StepOptions()).share(1)
+
+    assert claim(FloatDistribution(0, 8)) == pytest.approx(1, abs=1e-3)
+    assert claim(IntDistribution(0, 8)) == 0.3

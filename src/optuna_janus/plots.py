@@ -76,10 +76,11 @@ def plot_convergence(study: Study, *, ax: Axes | None = None) -> Axes:
     archive, ax = history.archive, _axes(ax)
     numbers, values = archive.numbers[rows], values[:, 0]
     records = follow_front(archive)[1][rows] & (archive.violation[rows] == 0)
-    gaps, ylabel = archive.values[rows, 0] - archive.values[rows, 0].min(), "value"
-    if archive.values[rows, 0].min() < 0 and gaps.max() > WIDE_RANGE * np.median(gaps) > 0:
-        # A likelihood, or a score that is maximised, has no zero to take logarithms from.
-        values, ylabel = gaps, "distance from the best value"
+    least = archive.values[rows, 0].min()
+    gaps = archive.values[rows, 0] - least
+    # A likelihood, or a score that is maximised, has no zero to take logarithms from.
+    shows_gaps = least < 0 and gaps.max() > WIDE_RANGE * np.median(gaps) > 0
+    values, ylabel = (gaps, "distance from the best value") if shows_gaps else (values, "value")
     if records.any():
         steps = (
             np.append(numbers[records], numbers[-1]),
@@ -89,8 +90,8 @@ def plot_convergence(study: Study, *, ax: Axes | None = None) -> Axes:
     _scatter_by_origin(ax, history, rows, numbers, values)
     positive = values[values > 0]
     if values.min() >= 0 and len(positive) and positive.max() > WIDE_RANGE * positive.min():
-        least = positive.min() if ylabel == "value" else np.quantile(positive, 1 / 10)
-        ax.set_yscale("symlog", linthresh=least)  # logarithmic, but shows a zero
+        linear_below = np.quantile(positive, 1 / 10) if shows_gaps else positive.min()
+        ax.set_yscale("symlog", linthresh=linear_below)  # logarithmic, but shows a zero
         ax.set_ylim(bottom=values.min() / 1.5)
     ax.set(xlabel="trial", ylabel=ylabel, title="Convergence by origin")
     return ax

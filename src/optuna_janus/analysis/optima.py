@@ -75,7 +75,7 @@ class Runs:
             run.remaining, run.noise = note.remaining, note.noise
         self.moved_on |= note.origin == Origin.RESTART or note.restart > 0
         if note.origin == Origin.CHECK and not self._repeats_differed:
-            self._repeats_differed = bool(repeats_differ(archive, row))
+            self._repeats_differed = bool(repeats_differ(archive, row + 1))
         if not archive.inside[row] or note.origin in (Origin.CHECK, Origin.MEASURE):
             return
         run.since_gain += not note.beside  # a round of workers is one attempt

@@ -37,12 +37,12 @@ def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
 
 def _noisy_model(archive: Archive, best: int) -> tuple[LocalModel, float] | None:
     """With the size of the noise; None unless the trials show any."""
-    checks = archive.checks
-    noisy = repeats_differ(archive, checks[-1]) if checks else None
+    noisy = repeats_differ(archive)
     if noisy is False or (model := _smoothed(archive, best, bool(noisy))) is None:
         return None
     if noisy:
-        return model, float(archive.values[repeats_of(archive, checks[-1]), 0].std(ddof=1))
+        repeats = repeats_of(archive, archive.checks[-1])
+        return model, float(archive.values[repeats, 0].std(ddof=1))
     # Without repeats, the noise must at least rival the differences between the best trials.
     values, noise = np.sort(archive.values[model.window.all_rows, 0]), model.noise()
     return (model, noise) if 2 * noise > values[len(model.window.axes) + 1] - values[0] else None

@@ -165,7 +165,7 @@ def _estimate(
         return _give_up(result, NO_ESTIMATE, message)
     pull = (fit.residuals @ fit.jacobian) @ inverse_root  # the Gauss-Newton step, whitened
     # No search comes closer than its grid, or than the noise of the value lets it see.
-    noise = fit.noise * _believes_in_noise(history.archive, near)
+    noise = fit.noise * (fit.is_rounded or _believes_in_noise(history.archive, near))
     unseen = (2 * SIGNIFICANT * 2 * noise * lengths(fit.residuals)) ** 0.5
     leeway = unseen + lengths(fit.jacobian.T) @ cube.spacing(point)[axes] / 2
     scale = max(covariance.sigma, _scale(covariance, inverse_root))
@@ -192,9 +192,8 @@ def _estimate(
 
 
 def _believes_in_noise(archive: Archive, near: Neighbourhood) -> bool:
-    differed = bool(archive.checks and repeats_differ(archive, archive.checks[-1]))
-    credible = is_noise_credible(differed, len(archive) - 1 - near.centre, archive.cube.dimension)
-    return credible or bool(near.rounding(archive).any())
+    since_gain = len(archive) - 1 - near.centre
+    return is_noise_credible(bool(repeats_differ(archive)), since_gain, archive.cube.dimension)
 
 
 def _scale(covariance: Covariance, inverse_root: Array) -> float:

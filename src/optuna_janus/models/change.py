@@ -31,9 +31,11 @@ def repeats_of(archive: Archive, check: int) -> Array:
     return repeats if check in repeats else repeats[:0]
 
 
-def repeats_differ(archive: Archive, check: int) -> bool | None:
-    """Whether the checks up to this row gave other values than their trial; None if unknown."""
-    if archive.notes[check].anchor - 1 not in archive.row_of:
+def repeats_differ(archive: Archive, count: int | None = None) -> bool | None:
+    """Whether the latest checks, of the first ``count`` rows or of all, gave other values than
+    their trial; None if unknown."""
+    check = max((row for row in archive.checks if count is None or row < count), default=None)
+    if check is None or archive.notes[check].anchor - 1 not in archive.row_of:
         return None
     if len(repeats := repeats_of(archive, check)) < 2:
         return None
@@ -47,7 +49,7 @@ def repeats_differ(archive: Archive, check: int) -> bool | None:
 
 def is_noise_credible(repeats_differed: bool, since_gain: int, dimension: int) -> bool:
     """A model's noise may be curvature, unless repeats show it or it has stopped the gains."""
-    return repeats_differed or since_gain >= max(2 * (dimension + 1), LEAST_PERIOD)
+    return repeats_differed or since_gain >= stall_period(dimension)
 
 
 def chance_of_noise(repeats: Array, n_new: int, least_noise: float) -> float:

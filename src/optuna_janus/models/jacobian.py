@@ -46,6 +46,7 @@ class Linearisation:
     units: Array
     sizes: Array
     noise: float
+    is_rounded: bool
     regression: Quadratic
 
     def spectrum(self) -> tuple[Array, Array, Array]:
@@ -170,7 +171,14 @@ def _linearise(
     noise = lengths((weights * regression.deviations(0 * offsets[0]))[:m]) / m**0.5
     jacobian = weights[:, None] * regression.slopes
     return Linearisation(
-        residuals, jacobian, error, units / weights[:m], units, float(noise), regression
+        residuals,
+        jacobian,
+        error,
+        units / weights[:m],
+        units,
+        float(noise),
+        rounding > 0,
+        regression,
     )
 
 

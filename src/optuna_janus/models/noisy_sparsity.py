@@ -56,6 +56,7 @@ class NoisyPattern(Pattern):
         self._offsets: list[Array] = []
         self._changes: list[Array] = []
         self.group_size, self._noise_weight = len(axes), 0.0
+        self.is_too_large = self.possible.size > MOST_SLOPES
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
         if self.is_too_large:

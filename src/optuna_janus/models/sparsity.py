@@ -17,6 +17,7 @@ BATCH = 1 / 3  # of an entry's parameters: a rough Jacobian often beats an exact
 SPARE_ROWS = 10  # in the fit to a batch, for the steps that follow it
 PROBES_PER_DEPENDENCE = 5  # that group tests take, per parameter of a typical entry
 TIES, LEAST_TIES = 0.1, 5  # of the changed entries, and in all
+MOST_WATCHED = 100_000  # changes; rounding shows in far fewer
 SAME = 1e-14  # of an entry: sums may be rounded in another order
 NEGLIGIBLE = 1e-10  # of the largest change: a parameter that is held may move by a rounding
 
@@ -37,8 +38,9 @@ class Rounding:
         self._n_changes = 0
 
     def observe(self, entries: Array, values: Array) -> None:
-        self._seen.update(zip(entries.tolist(), values.tolist(), strict=True))
-        self._n_changes += len(entries)
+        if self._n_changes < MOST_WATCHED:
+            self._seen.update(zip(entries.tolist(), values.tolist(), strict=True))
+            self._n_changes += len(entries)
 
     @property
     def is_coarse(self) -> bool:

@@ -55,11 +55,8 @@ def _below_header(grid: pd.DataFrame, values: list[str]) -> pd.DataFrame:
 
 
 def read_table(path: Path, values: list[str], options: dict[str, Any]) -> pd.DataFrame:
-    suffix, size, as_grid = (
-        path.suffix.lower(),
-        path.stat().st_size,
-        options.keys() <= _GRID_OPTIONS,
-    )
+    suffix, size = path.suffix.lower(), path.stat().st_size
+    as_grid = options.keys() <= _GRID_OPTIONS
     cells: dict[str, Any] = {"dtype": object, "keep_default_na": False, **options}
     cells |= {"header": None} if as_grid else {}
     if "skipfooter" not in options:  # pandas refuses the two together
@@ -72,11 +69,8 @@ def read_table(path: Path, values: list[str], options: dict[str, Any]) -> pd.Dat
             raise ValueError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
         if suffix == ".json":
             table = pd.json_normalize(json.loads(path.read_text("utf-8-sig")))
-            return (
-                table.join(table.pop("values").apply(pd.Series).add_prefix("values_"))
-                if "values" in table
-                else table
-            )
+            listed = table.pop("values").apply(pd.Series) if "values" in table else table[[]]
+            return table.join(listed.add_prefix("values_"))
         table = pd.read_excel(path, **cells) if suffix == ".xlsx" else _csv(path, values, cells)
         if "index_col" not in options and not isinstance(table.index, pd.RangeIndex):
             raise ValueError("its rows have more cells than the header")  # pandas took an index

@@ -40,7 +40,7 @@ def load_source(
     categorical: Sequence[str] = (),
     **read_csv_options: Any,
 ) -> Study:
-    """Read earlier trials as a source study for :class:`MetaLearnTPESampler`.
+    """Read earlier trials as a study for any sampler's ``source_studies``.
 
     Args:
         source: A DataFrame, a CSV, .xlsx or JSON file, a storage URL, or a SQLite or Journal file.
@@ -70,15 +70,11 @@ def load_source(
     marks = read_csv_options.pop("decimal", "."), read_csv_options.pop("thousands", "")
     if location is not None:
         path = existing_file(location)
-        source, study_name = (
-            files.read_table(path, results, read_csv_options),
-            study_name or path.stem,
-        )
+        source = files.read_table(path, results, read_csv_options)
+        study_name = study_name or path.stem
     elif read_csv_options or not hasattr(source, "columns"):
         raise TypeError("source must be a path, a URL, or a DataFrame with no options for files.")
-    names = (
-        params if isinstance(params, Mapping) else {name: name for name in _listed(params or ())}
-    )
+    names = params if isinstance(params, Mapping) else {own: own for own in _listed(params or ())}
     trials = tables.Table(source, *marks).trials(results, names, _listed(categorical))
     if directions is None or len(trials[0].values) != len(directions):
         raise ValueError(

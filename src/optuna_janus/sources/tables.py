@@ -16,6 +16,7 @@ MAX_CHOICES = 100  # a longer list, such as run ids, is not repeated in every tr
 _CONSTRAINT = "system_attrs_constraints:"
 _VECTOR = re.compile(r"(?i)user_attrs[_.](residuals(:loss)?|component_losses)")
 _PREFIX = re.compile(r"(?i)^(params[_.]|config[/.])")
+_OF_SKLEARN = re.compile(r"(?i)(mean|rank)_(fit|test)_|params$")
 _GAP = re.compile(r"(?i)|na|#?n/a|nan|nat|<na>|null|-")
 _NUMBER = re.compile(r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf)")
 _COMMAS = re.compile(r"(?i)-?\d[\d.]*,\d[\d.,]*(e[-+]?\d+)?|-?\d+\.\d+")
@@ -78,9 +79,7 @@ class Table:
 
     def _bare(self, header: str) -> str:
         """Without the prefix of Optuna, MLflow, Ray Tune or scikit-learn."""
-        of_sklearn = any(
-            re.match("(?i)(mean|rank)_(fit|test)_|params$", h) for h, _ in self.columns
-        )
+        of_sklearn = any(_OF_SKLEARN.match(h) for h, _ in self.columns)
         return re.sub("(?i)^param_", "", header) if of_sklearn else _PREFIX.sub("", header)
 
     def _numbers(self, header: str, rows: Sequence[int]) -> dict[int, Any]:
@@ -103,10 +102,8 @@ class Table:
                 states.append(header)
                 rows -= {row for row, word in words.items() if re.fullmatch(_UNFINISHED, word)}
         last = next((c[max(rows)] for _, c in self.columns if rows and max(rows) in c), "")
-        unique = (
-            sum(last == cell for h, c in self.columns if h not in kept for cell in c.values()) == 1
-        )
-        if unique and _SUMMARY.fullmatch(str(last)):
+        others = [cell for h, c in self.columns if h not in kept for cell in c.values()]
+        if _SUMMARY.fullmatch(str(last)) and others.count(last) == 1:
             raise ValueError(f"{last!r} begins a summary row? Pass skipfooter= or categorical=.")
         return sorted(rows), states
 
@@ -122,10 +119,8 @@ class Table:
             numbers = list(self._numbers(header, rows).values())
             if len(numbers) == len(cells) and all(map(math.isfinite, numbers)):
                 low, high = min(numbers), max(numbers)
-                log = (
-                    0 < 10 * low <= high
-                    and 2 * median(numbers) < (low * high) ** 0.5 + (low + high) / 2
-                )
+                crowded = 2 * median(numbers) < abs(low * high) ** 0.5 + (low + high) / 2
+                log = 0 < 10 * low <= high and crowded
                 whole = all(isinstance(number, int) for number in numbers)
                 span = (IntDistribution if whole else FloatDistribution)(low, high, log=log)
                 return {row: (span.to_external_repr(c * 1.0), span) for row, c in cells.items()}
@@ -138,9 +133,7 @@ class Table:
         headers = [h for h, _ in self.columns if h]
         prefixed = [h for h in headers if self._bare(h) != h]
         if "params" in headers and not prefixed:
-            raise ValueError(
-                "The parameters' names are in a second header row? Pass header=[0, 1]."
-            )
+            raise ValueError("The parameters' names are in a second row? Pass header=[0, 1].")
         default = [h for h in headers if re.fullmatch(f"(?i)values{'?' * bool(prefixed)}[_.].+", h)]
         outputs = [self.find(name, "values") for name in values or default or ["value"]]
         names = {self.find(header, "params"): name for header, name in params.items()}

@@ -102,7 +102,6 @@ class Opening:
         if self._rounding.is_coarse and len(changed):
             noise = np.abs(after - before)[changed].min() / 6**0.5  # of two rounded numbers
             self.pattern = NoisyPattern(np.full(len(after), noise), pattern.axes, pattern.signed)
-            self.pattern.is_too_large = pattern.possible.size > MOST_SLOPES
 
     @property
     def sparse_pattern(self) -> Pattern | None:

@@ -19,7 +19,7 @@ from optuna_janus.search.plain.guesses import RESTART_MARGIN, TRIES, in_branch_o
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.search.shares import fading, is_short, steps_lead
 
-LEAST_SHARE = 0.3  # on bare values: once CMA-ES has come in, or beside discrete parameters
+MINOR_SHARE = 0.3  # on bare values: once CMA-ES has come in, or beside discrete parameters
 NEWS = 1e-3  # of the remaining loss: a smaller gain is no reason to descend from there again
 ON_RETURN = 0.3  # of the first radius, when a descent that stalled at the best trial is taken up
 
@@ -52,7 +52,7 @@ class Descents(Proposer):
             return 1.0
         if cube.categorical.any() and count <= cube.dimension:  # the Gaussian process opens
             return 0.0
-        return LEAST_SHARE if cube.has_discrete else max(fading(count), LEAST_SHARE)
+        return MINOR_SHARE if cube.has_discrete else max(fading(count), MINOR_SHARE)
 
     def _leads_at(self, count: int) -> bool:
         return self._options.probe is not None or steps_lead(self.archive, count)
@@ -86,7 +86,7 @@ class Descents(Proposer):
             self._pass_over_starts_before(start, row)
             self._descent, self._began = self._new_descent(start, row), note.descent
         descent, leads = self._descent, archive.leader(row + 1) == row
-        if note.origin == Origin.CHECK and not self._is_noisy and repeats_differ(archive, row):
+        if note.origin == Origin.CHECK and not self._is_noisy and repeats_differ(archive, row + 1):
             self._is_noisy = True
             if descent is not None and not descent.patience.remaining:
                 descent.allow_for_noise()

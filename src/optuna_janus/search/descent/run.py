@@ -135,22 +135,26 @@ class Descent:
             return
         self.patience.observe(note, archive.standing(self.centre))
         if note.origin == Origin.STEP:
-            self._n_steps, self._probes_since_step = self._n_steps + 1, 0
-            start = archive.row_of.get(note.anchor - 1, previous)
-            pattern = self.pattern
-            unknowns = pattern.breadth() if pattern else archive.cube.dimension
-            if pattern and pattern.is_large:  # its model has nothing to catch up on
-                self._region.observe_step(archive, row, start, start == previous, 1)
-                self._batches.observe_step(self._region.step_failed, pattern.batch_size())
-            else:
-                self._region.observe_step(archive, row, start, start == previous, unknowns)
-                self._check_coverage = self._region.step_failed
+            self._observe_step(row, previous)
         elif note.radius and not note.beside:
             self._check_coverage = False
             if self.pattern is not None:
                 self._opening.refine(previous, row)
             radius = min(self._region.radius, note.radius)
             self._region.radius = radius if modelled else AFTER_FAILURE * radius
+
+    def _observe_step(self, row: int, previous: int) -> None:
+        archive, region, pattern = self.archive, self._region, self.pattern
+        self._n_steps, self._probes_since_step = self._n_steps + 1, 0
+        start = archive.row_of.get(archive.notes[row].anchor - 1, previous)
+        unknowns = archive.cube.dimension
+        if pattern:  # a model that batches renew has nothing to catch up on
+            unknowns = 1 if pattern.is_large else pattern.breadth()
+        region.observe_step(archive, row, start, start == previous, unknowns)
+        if pattern and pattern.is_large:
+            self._batches.observe_step(region.step_failed, pattern.batch_size())
+        else:
+            self._check_coverage = region.step_failed
 
     def _plan(self, count: int) -> Plan:
         assert self.centre is not None
