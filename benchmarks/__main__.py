@@ -6,7 +6,7 @@ import sys
 
 SUITES = (
     "calibrate", "again", "fit", "sparse", "short", "scalar", "front", "transfer", "messy", "wide",
-    "paper", "nist", "coverage", "stopping", "overhead", "interfaces",
+    "paper", "nist", "coverage", "stopping", "overhead", "interfaces", "ablations",
 )  # fmt: skip
 
 

@@ -43,12 +43,17 @@ def write_baseline(name, measured, figures):
     (FOLDER / f"{name}.json").write_text(f"[\n{lines}\n]\n")
 
 
+def committed_targets(name):
+    """A suite's entries, by group and problem."""
+    entries = json.loads((FOLDER / f"{name}.json").read_text())
+    return {(entry["group"], entry["problem"]): entry for entry in entries}
+
+
 def changes(name, suite, selection, cache):
-    if not (path := FOLDER / f"{name}.json").exists():
+    if not (FOLDER / f"{name}.json").exists():
         print(f"{name} has no committed figures; `python -m benchmarks {name}` writes them.")
         return
-    entries = json.loads(path.read_text())
-    baseline = {(entry["group"], entry["problem"]): entry for entry in entries}
+    baseline = committed_targets(name)
 
     def committed(*key):
         if key not in baseline:
