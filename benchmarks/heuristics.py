@@ -11,7 +11,7 @@ TUNING, FUNCTIONS = ("short", "tuning", 6, 80), ("short", "functions", 5, 80)
 PRUNED, DESIGN = ("short", "pruned", 5, 80), ("short", "design", 5, 60)
 LONG, FRONTS = ("scalar", "bbob", 4, 1000), ("front", "serial", 3, 400)
 RELATED, NEGATED = ("transfer", "related", 6, 80), ("transfer", "sample, negated sources", 6, 80)
-MESSY, AGAIN = ("messy", "objectives", 4, 120), ("again", "five sources", 6, inf)
+AGAIN = ("again", "five sources", 6, inf)
 
 VECTORS, VALUES = (NEAR, FAR, LOSSES, NOISY, TEXTBOOK), (TUNING, FUNCTIONS, LONG)
 NOISE, SHORT = (NOISY, NOISY_TEXTBOOK), (TUNING, FUNCTIONS, PRUNED)
@@ -22,25 +22,18 @@ HEURISTICS = {
     "search.schedule": [({"FAINT": 1e-9}, (FAR, *VALUES, FRONTS))],
     "samplers.janus": [
         ({"GREED": 0}, (FAR, *VALUES)),
-        ({"RANDOM_FOR_VALUES": 0}, (TUNING, PRUNED)),
     ],
-    "search.shares": [({"BAYES_WITH_VECTOR": 0}, (*VECTORS, MESSY))],
     "search.descent.run": [
-        ({"COVERAGE_FOR_VALUES": 0.03}, VALUES),
+        ({"COVERAGE_FOR_VALUES": 0.03}, SHORT),
         ({"COVERAGE_IN_NOISE": 0.03}, NOISE),
         ({"FEW_LEFT": inf}, (WIDE,)),
-        ({"WALL_MEMORY": 1}, (MESSY,)),
     ],
     "search.descent.progress": [
-        ({"AFTER_FAILURE": 0.25}, (MESSY, FAR)),
+        ({"AFTER_FAILURE": 0.25}, (FAR, TEXTBOOK)),
         ({"IN_NOISE": 1}, NOISE),
-        ({"NOISY_RADIUS": 1}, NOISE),
         ({"FULL_PACE": inf}, (WIDE, LONG)),
-        ({"CATCHING_UP": 0}, (FAR, TEXTBOOK, LONG)),
         ({"HOPELESS": 0}, (FAR, TEXTBOOK, LONG)),
-        ({"IF_LAGGING": 2}, (FAR, TEXTBOOK, NOISY)),
         ({"FOR_VALUES": 2}, VALUES),
-        ({"CREEPING": 0}, VALUES),
         ({"MEASURING": 1}, (ROUNDS, *VALUES)),
         ({"FUTILE_STEPS": 1}, VECTORS),
     ],
@@ -48,17 +41,11 @@ HEURISTICS = {
         ({"NEARBY": inf}, (*VECTORS, FUNCTIONS)),
         ({"SHORT_FOR_LOSSES": 1}, (LOSSES, WIDE)),
     ],
-    "search.descent.restarts": [
-        ({"ON_RETURN": 1}, (FAR, TEXTBOOK, *NOISE)),
-        ({"RESTART_MARGIN": 0}, (FAR, TEXTBOOK, LONG)),
-    ],
     "search.descent.parallel": [({"VARIATIONS": ()}, (ROUNDS,))],
     "search.cma.proposer": [
         ({"SHARE_WITH_VECTOR": 0}, (FAR, TEXTBOOK, *NOISE)),
-        ({"LEAST_SHARE": 0}, VALUES),
     ],
     "search.cma.run": [
-        ({"ELITE_FACTORS": (1, 1)}, (LONG,)),
         ({"MOST_DOUBLINGS": 0}, (LONG,)),
     ],
     "search.cma.pycma": [({"REDRAWS": 0}, (LONG,))],
@@ -69,26 +56,20 @@ HEURISTICS = {
         ({"SCALE_STEP": inf}, VECTORS),
         ({"SCALE_RATE": 0}, (NEAR, TEXTBOOK)),
     ],
-    "models.stretch": [({"AXIS_RATE": 0}, VALUES), ({"RATE": 0}, VALUES)],
-    "models.signs": [({"EVIDENCE_FOR_ABSOLUTE": 0}, (LOSSES, WIDE))],
+    "models.stretch": [({"RATE": 0}, VALUES)],
     "models.trend": [({"PULL_TO_EQUAL": 0}, (AGAIN,)), ({"TYPICAL_MOVE": 0}, (AGAIN,))],
     "search.bayes.proposer": [
-        ({"BEYOND": 0}, (*SHORT, DESIGN)),
         ({"PROMISING_PARENTS": 0}, (*SHORT, DESIGN, RELATED)),
         ({"LOCALITY": 0}, (*SHORT, *SOURCES)),
-        ({"SOURCE_PULL": 0}, SOURCES),
     ],
-    "search.bayes.acquisition": [({"OPTIMISM": 0}, (DESIGN,)), ({"POOR": 0}, (DESIGN, FRONTS))],
+    "search.bayes.acquisition": [({"OPTIMISM": 0}, (DESIGN,))],
     "search.bayes.evidence": [
-        ({"DOUBT": 0}, (*SHORT, *SOURCES)),
         ({"TREND_DEVIATION": 0}, SOURCES),
         ({"FULL_TRUST": 1e-9}, SOURCES),
     ],
-    "search.transfer.opening": [({"TIE_BREAK": 0}, SOURCES), ({"LEAST_TRUST": 0}, SOURCES)],
+    "search.transfer.opening": [({"LEAST_TRUST": 0}, SOURCES)],
     "search.transfer.prior": [({"MOST_EXACT": 0}, SOURCES)],
     "search.front.infill": [
-        ({"END_SHARE": 0}, (FRONTS,)),
-        ({"END_BIAS": 0}, (FRONTS,)),
         ({"BORROWING": 0}, (FRONTS,)),
     ],
     "data.archive": [({"GAIN_POWER": 1}, (*VALUES, FRONTS))],

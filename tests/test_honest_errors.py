@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import optuna
 import pytest
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
@@ -113,6 +114,17 @@ def test_errors_that_the_model_could_absorb_whole_still_have_a_scatter():
 def test_rounded_output_gets_its_errors(digits):
     result = fitted(lambda t, r: set_residuals(t, r.round(digits) - NOISE), 50)[1]
     assert listed(result.stderr) == pytest.approx(CLASSICAL, rel=0.15)
+
+
+def test_a_crowd_of_trials_around_the_best_does_not_shrink_the_errors_of_rounded_output():
+    rng, matrix = np.random.default_rng(0), np.random.default_rng(1).standard_normal((60, 2))
+    data = 0.05 * rng.standard_normal(60)
+    study = optuna.create_study()
+    for x in [*rng.normal(0, 0.3, (30, 2)), *rng.normal(0, 0.01, (120, 2))]:
+        study.enqueue_trial({"x0": x[0], "x1": x[1]})
+    study.optimize(lambda t: set_residuals(t, (matrix @ point(t, 2)).round(2) - data), 150)
+    exact = data.std() * np.linalg.inv(matrix.T @ matrix).diagonal() ** 0.5
+    assert listed(estimate_uncertainty(study).classical_stderr) == pytest.approx(exact, rel=0.03)
 
 
 def test_twenty_parameters_get_their_errors():

@@ -198,10 +198,3 @@ def test_two_objectives_are_refused_even_when_errors_are_caught():
     study = optuna.create_study(sampler=JanusSampler(), directions=["minimize"] * 2)
     with pytest.raises(ValueError, match=r"one objective, got 2.*JanusMooCmixSampler"):
         study.optimize(lambda trial: (0, 0), 3, catch=ValueError)
-
-
-def test_bare_values_beside_a_category_open_with_seven_random_trials_and_the_process():
-    def objective(trial):
-        return value_only(trial) + trial.suggest_categorical("offset", [0, 1, 2])
-
-    assert origins(run(JanusSampler(seed=0), objective, 8)) == ["startup"] * 7 + ["bayes"]

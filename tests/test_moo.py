@@ -80,11 +80,15 @@ def test_the_warm_up_counts_trials_or_else_generations():
     [
         ("seed", 1), ("population_size", 20), ("cmix_window", 9), ("cmix_ridge", 1.0),
         ("cmix_lambda", 0.01), ("scalar_fallback", "diag_quadratic"), ("scalar_fallback", "linear"),
-        ("crossover_prob", 0.2), ("mutation_prob", 0.9),
     ],
 )  # fmt: skip
 def test_each_argument_changes_the_trials(name, value):
     assert params(moo(**{name: value})) != params(moo())
+
+
+@pytest.mark.parametrize("options", [{"crossover_prob": 0.2}, {"mutation_prob": 0.9}])
+def test_further_arguments_reach_nsga2(options):
+    assert params(moo(cmix_prob=0.75, **options)) != params(moo(cmix_prob=0.75))
 
 
 def test_infill_trials_join_the_population_and_survive():
@@ -107,8 +111,11 @@ def groups(trial, record=None):
 
 def test_residuals_sharpen_the_model():
     sharp = functools.partial(groups, record=set_residuals)
-    volumes = [[volume(moo(f, 60, seed=s), [3, 20]) for s in range(5)] for f in (sharp, groups)]
-    assert np.median(volumes[0]) > np.median(volumes[1])
+    studies = [[moo(f, 100, seed=seed) for seed in range(3)] for f in (sharp, groups)]
+    volumes = [np.median([volume(study, [3, 20]) for study in own]) for own in studies]
+    assert volumes[0] > volumes[1]
+    by_process = [sum(origins(study).count("bayes") for study in own) for own in studies]
+    assert by_process[0] < 0.9 * by_process[1]
 
 
 def test_component_attr_names_the_vector():

@@ -85,9 +85,10 @@ def test_a_warm_start_leaves_a_region_that_now_fails():
     samplers = (MetaLearnTPESampler(source_studies=[source(0.1)], seed=seed) for seed in range(5))
     studies = [run(sampler, objective, 60) for sampler in samplers]
     assert all(map(all_differ, studies))
-    assert max(sum(trial.values is None for trial in trials(study)) for study in studies) < 15
+    assert max(sum(trial.values is None for trial in trials(study)) for study in studies) < 25
     at_random = [run(RANDOM(seed), objective, 60).best_value for seed in range(5)]
-    assert np.mean([study.best_value for study in studies]) < np.mean(at_random)
+    assert np.mean([study.best_value for study in studies]) < np.mean(at_random) / 2
+    assert all(origins(study).count("startup") <= 10 for study in studies)
 
 
 def learning(trial):

@@ -68,6 +68,12 @@ def test_sources_that_differ(source, target, most):
     assert needed([earlier(**source)], subject(NEW, **target)) <= most
 
 
+@pytest.mark.parametrize("phase", range(4))
+def test_the_signs_of_a_source_whose_losses_all_vanish_are_recovered(phase):
+    objective = subject(OLD + 0.15 * np.cos(np.arange(D) + phase), losses=True)
+    assert needed([earlier(losses=True)], objective) < D
+
+
 def test_a_table_with_residuals_is_such_a_source(tmp_path):
     earlier().trials_dataframe().to_csv(tmp_path / "old.csv")
     for table in (earlier().trials_dataframe(), tmp_path / "old.csv"):

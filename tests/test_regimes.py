@@ -8,6 +8,10 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 
 from optuna_janus import JanusSampler, estimate_uncertainty, report, set_residuals
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.cube import Cube
+from optuna_janus.data.note import Note
+from optuna_janus.models.change import first_changed
 from tests.problems import (
     KINDS,
     TRUTH,
@@ -101,6 +105,21 @@ def test_noise_is_no_change(kind, noise, seed):
     assert origins(study).count("check") <= 18
 
 
+def test_two_noisy_repeats_that_agree_by_chance_prove_no_change():
+    def changed(values):
+        archive = Archive(Cube.continuous(1))
+        for x, value in enumerate([3.0, 2.0, 0.389]):
+            archive.append(np.array([x / 4]), [value])
+        for k, value in enumerate(values):
+            note = Note("check", anchor=3, since=3 + min(k, 3))
+            archive.append(np.array([0.5]), [value], note=note)
+        return first_changed(archive, len(archive) - 1)
+
+    assert changed([0.388, 0.400, 0.394, 0.588, 0.581]) is None
+    assert changed([0.388, 0.400, 0.394, 0.588, 0.581, 0.585]) == 6
+    assert changed([0.389, 0.389, 0.389, 0.588, 0.588]) == 6
+
+
 def test_checks_spare_a_search_that_is_gaining():
     assert "check" not in origins(run(JanusSampler(seed=0), fitting(DATA), 18))
 
@@ -111,7 +130,7 @@ def test_fixing_and_freeing_twice_does_as_well_as_a_fresh_study():
         study.optimize(fitting(DATA, level=level), 25)
     fresh = run(JanusSampler(seed=0), fitting(DATA, level=(0.5, 0.5)), 25)
     assert report(study).since == 75
-    assert report(study).best[0].values[0] == pytest.approx(fresh.best_value, rel=1e-4)
+    assert report(study).best[0].values[0] <= fresh.best_value * (1 + 1e-4)
 
 
 @every_sampler

@@ -1,7 +1,6 @@
 """The schedule, admission and the proposers, on arrays alone."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from optuna_janus.data.cube import Cube
 from optuna_janus.data.note import Note
 from optuna_janus.data.outcome import Vector
 from optuna_janus.models.local import FitOptions
-from optuna_janus.search.bayes.evidence import DOUBT, Gatherer
+from optuna_janus.search.bayes.evidence import Gatherer
 from optuna_janus.search.bayes.proposer import Bayes
 from optuna_janus.search.descent.restarts import Descents
 from optuna_janus.search.engine import Search
@@ -78,19 +77,6 @@ def test_descents_solve_a_fit_alone(archive):
 def test_the_gaussian_process_finds_a_bowl_alone(archive):
     drive(Search(archive, [Bayes(Gatherer(archive, None))]), 25)
     assert archive.points[archive.leader()] == pytest.approx([0.3, 0.6], abs=0.02)
-
-
-def test_a_cliff_among_the_poor_trials_does_not_mislead_the_process_among_the_good(archive):
-    rng = np.random.default_rng(0)
-    for point in rng.random((40, 2)):
-        bowl = np.sum((point - 0.5) ** 2)
-        archive.append(point, [bowl + (bowl > 0.15) * rng.uniform(0, 0.2)])
-    gatherer = Gatherer(archive, None)
-    (output,) = gatherer.evidence(40).outputs
-    assert output.doubts[[0, -1]].tolist() == [0, DOUBT]
-    trusting = replace(output, doubt=0)
-    relevances = [own.tune(gatherer.embed).settings[:2].mean() for own in (output, trusting)]
-    assert relevances[0] < relevances[1]
 
 
 def test_the_process_looks_beyond_the_last_small_steps_of_a_descent(archive):

@@ -13,7 +13,7 @@ from optuna_janus.data.outcome import Declaration, Outcome, Vector
 
 NO_VECTOR = 0
 RECENT_VECTORS = 12  # the usual layout is that of at least a third of so many trials
-RECENT_TRIALS = 60
+RECENT_TRIALS = 60  # that a gain is measured against
 GAIN_POWER = 0.3  # so that steady small gains count against a rare large one
 LARGEST_ROOT = 1e140  # its square is still finite
 

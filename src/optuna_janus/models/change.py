@@ -7,11 +7,12 @@ import numpy as np
 from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, Array, lengths
 
-LEAST_PERIOD = 8
+LEAST_PERIOD = 8  # trials; fewer say nothing of what is usual
 MOST_REPEATS = 4  # in a row; a change that they cannot prove is within the noise
 SUSPECT, PROVEN = 0.03, 1e-4  # chances that noise alone gives such a difference
 RESOLUTION = 1e-6  # of the differences between trials: a solver's tolerance is no change
-SAME_PLACE, APART = 1e-6, 0.01
+AGREEING = 1e-3  # of a change: repeats so alike have no noise to speak of
+SAME_PLACE, APART = 1e-6, 0.01  # distances: of a repeat, and of a trial that gives the scale
 MOST_DIRECTIONS = 10  # the entries of a vector may share their noise
 RECENT_TRIALS, FEW_VECTORS = 50, 10  # that give the scale
 
@@ -112,8 +113,17 @@ def is_suspect(archive: Archive, rows: Array, n_new: int) -> bool:
 def first_changed(archive: Archive, check: int) -> int | None:
     """The number of the first trial of a new objective, if the checks up to this row prove one.
 
-    That takes two of them, since one could be a glitch.
+    That takes two of them, since one could be a glitch; three if they scatter, since the noise of a
+    sum of squares is skewed.
     """
     rows, since = repeats_of(archive, check), archive.notes[check].since
     n_new = int((archive.numbers[rows] >= since).sum())
-    return since if n_new > 1 and _least_chance(archive, rows, n_new) < PROVEN else None
+    if not 1 < n_new < len(rows):
+        return None
+    values = archive.values[rows]
+    if (
+        n_new == 2
+        and np.abs(values[-1] - values[-2]).max() > AGREEING * np.ptp(values, axis=0).max()
+    ):
+        return None
+    return since if _least_chance(archive, rows, n_new) < PROVEN else None

@@ -6,9 +6,8 @@ feasible. Once the signs of h are recovered, it becomes the smooth pair h - t â‰
 
 import numpy as np
 
-from optuna_janus.data.arrays import TINY, Array, Cholesky, normalised
-from optuna_janus.models.quadratic import RESIDUAL_CURVATURE, Design, Smoothing
-from optuna_janus.models.signs import misfit_matrix, smoothest_signs
+from optuna_janus.data.arrays import TINY, Array, normalised
+from optuna_janus.models.signs import plain_misfit_matrix, smoothest_signs
 
 STARTS = 24  # of the search for the signs, each from a random plane
 ROUNDS = 3  # in which the signs and the tolerance are fitted in turn
@@ -50,9 +49,7 @@ def smooth_constraints(recorded: Array, offsets: Array) -> Array:
     recorded = normalised(np.where(np.isnan(recorded), np.nan_to_num(recorded[0]), recorded))
     if len(offsets) < offsets.shape[1] + SPARE_TRIALS:
         return recorded
-    design = Design(offsets, RESIDUAL_CURVATURE)
-    misfit = misfit_matrix(design, Cholesky(design.kernel(Smoothing())))
-    columns = []
+    misfit, columns = plain_misfit_matrix(offsets), []
     for c in recorded.T:
         # An equality's band is narrow beside what lies outside it.
         pair = _unfolded(c, offsets, misfit) if c.max() > -c.min() else None

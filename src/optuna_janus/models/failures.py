@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, Array, lengths, smallest, squared_distances
 
-VOTERS = 3
-LEAST_FAILURES = 3
-RECENT_TRIALS = 500
+VOTERS = 3  # the fewest that outvote one crash
+TOO_RISKY = 1 / 2  # most of them failed
+LEAST_FAILURES = 3  # for a wall; two may be crashes
+PRICE_OF_MARGIN = 0.01  # against a failure on the wrong side
+INTO_THE_GAP = 1 / 3  # from the last success: a failure teaches less than a success
+RECENT_TRIALS = 500  # so that the CPU per trial does not grow
 
 Wall = tuple[Array, float]
 
@@ -25,6 +29,13 @@ def failure_risk(points: Array, failed: Array, candidates: Array) -> Array:
     nearest = np.argpartition(distances, min(VOTERS, len(points)) - 1, axis=1)[:, :VOTERS]
     votes = failed[nearest].mean(axis=1)
     return np.where(votes < 1, votes, (1 + np.exp(-distances.min(axis=1))) / 2)
+
+
+def recent_risk(archive: Archive, candidates: Array) -> Array:
+    if not archive.n_failed:
+        return np.zeros(len(candidates))
+    recent = slice(max(len(archive) - RECENT_TRIALS, 0), len(archive))
+    return failure_risk(archive.points[recent], archive.failed[recent], candidates)
 
 
 def nearby_wall(offsets: Array, failed: Array, per_parameter: int) -> Wall | None:
@@ -49,7 +60,7 @@ def separating_wall(offsets: Array, failed: Array) -> Wall | None:
     side = np.where(failed, -1.0, 1.0)[:, None]
     signed = side * offsets / scale
     rows = np.hstack([signed, -signed, -side, -np.eye(len(offsets))[:, failed]])
-    costs = np.concatenate([np.full(2 * d, 0.01), [0], np.ones(n_failed)])
+    costs = np.concatenate([np.full(2 * d, PRICE_OF_MARGIN), [0], np.ones(n_failed)])
     solution = linprog(costs, A_ub=rows, b_ub=-np.ones(len(rows))).x
     if solution is None:
         return None
@@ -60,4 +71,4 @@ def separating_wall(offsets: Array, failed: Array) -> Wall | None:
     if len(beyond) < 2:
         return None
     size = float(lengths(normal))
-    return normal / size, float(safe + (beyond.min() - safe) / 3) / size
+    return normal / size, float(safe + (beyond.min() - safe) * INTO_THE_GAP) / size

@@ -1,10 +1,9 @@
 """A small Gaussian process with one relevance per parameter, trends, and a warped output.
 
-    z ~ N(0, a · Matérn-5/2 + b · (1 + 4 x·x') + 4 c · (x·x')² + 1 + F Fᵀ + noise · I + D)
+    z ~ N(0, a · Matérn-5/2 + b · (1 + 4 x·x') + 4 c · (x·x')² + 1 + F Fᵀ + noise · I)
 
-x is measured from the middle of the space, F holds optional linear features, and the diagonal D
-holds ``doubts``: further variances of single trials. The settings are the logarithms of the
-relevances (inverse squared length scales), of a, b and c, and of the noise.
+x is measured from the middle of the space, and F holds optional linear features. The settings are
+the logarithms of the relevances (inverse squared length scales), of a, b and c, and of the noise.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,14 +14,14 @@ import numpy as np
 from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, scaled, squared_distances
 from optuna_janus.models.embedding import Embedding
 
-LEAST_NOISE = 1e-8
+LEAST_NOISE = 1e-8  # keeps the kernel matrix positive definite
 # Log-normal priors, as (mean, deviation): of a number's and a category's relevance ...
 NUMBER, CATEGORY = (1.2, 1.4), (-0.7, 1.4)
 # ... and of a, b, c and the noise.
 AMPLITUDES = ((-0.3, 1.5), (-4.5, 2.0), (-4.5, 3.0), (-8.0, 3.5))
-NO_TREND = -16.0
-BOUNDS = (-16.0, 7.0)
-ITERATIONS = 15
+NO_TREND = -16.0  # as a logarithm: nothing
+BOUNDS = (-16.0, 7.0)  # of all settings, against overflow
+ITERATIONS = 15  # of L-BFGS; the likelihood of few trials is flat
 OFFSETS = (np.inf, 1.0, 0.2, 0.04, 0.008)  # of the warps, in median gaps from the lowest value
 
 
@@ -82,9 +81,8 @@ def _trends(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def fit_settings(
-    embedding: Embedding, inputs: Array, z: Array, features: Array, prior: Array, start: Array,
-    doubts: Array | float = 0.0,
-) -> Array:  # fmt: skip
+    embedding: Embedding, inputs: Array, z: Array, features: Array, prior: Array, start: Array
+) -> Array:
     """The most probable settings."""
     from scipy.optimize import minimize
 
@@ -100,7 +98,7 @@ def fit_settings(
         slope = (1 + r) * decay
         parts = slope + 5 / 3 * squared * decay, b * line, c * bowl
         kernel = parts[0] + parts[1] + parts[2] + fixed
-        kernel.flat[:: n + 1] += noise + LEAST_NOISE + doubts
+        kernel.flat[:: n + 1] += noise + LEAST_NOISE
         factor = Cholesky(kernel)
         root = factor.inverse_root()
         inverse = root.T @ root
@@ -122,15 +120,14 @@ class GaussianProcess:
     """Rows of ``inputs`` beyond ``len(z)`` are running trials: they only lower the variance."""
 
     def __init__(
-        self, embedding: Embedding, inputs: Array, z: Array, features: Array, settings: Array,
-        doubts: Array | float = 0.0,
-    ) -> None:  # fmt: skip
+        self, embedding: Embedding, inputs: Array, z: Array, features: Array, settings: Array
+    ) -> None:
         values = np.exp(settings)
         self.amplitude, self._line, self._bowl, self.noise = values[-4:].tolist()
         self.scales, self._inputs = np.sqrt(values[:-4])[embedding.axis], inputs
         self.scaled, self._features = inputs * self.scales, features
         kernel = self._covariance(inputs, features)
-        kernel.flat[:: len(kernel) + 1] += self.noise + LEAST_NOISE + doubts
+        kernel.flat[:: len(kernel) + 1] += self.noise + LEAST_NOISE
         self._root = Cholesky(kernel).inverse_root()
         known = self._root[: len(z), : len(z)]
         self.dual: Array = known.T @ (known @ z)
@@ -173,22 +170,19 @@ def tune(
     features: Array,
     trends: bool = True,
     offsets: Sequence[float] = OFFSETS,
-    doubts: Array | float = 0.0,
 ) -> Tuning:
     """The most likely warp of y and its settings. ``mean`` is the prior mean of z."""
     prior, warps = prior_of(embedding, trends), [Warp.of(y, offset) for offset in offsets]
     first = warps[:2][-1]
-    settings = fit_settings(embedding, inputs, first(y) - mean, features, prior, prior[0], doubts)
-    process = GaussianProcess(embedding, inputs, y[:0], features, settings, doubts)
+    settings = fit_settings(embedding, inputs, first(y) - mean, features, prior, prior[0])
+    process = GaussianProcess(embedding, inputs, y[:0], features, settings)
 
     def misfit(warp: Warp) -> float:
         return len(y) * np.log(process.energy(warp(y) - mean) + TINY) - 2 * warp.log_stretch(y)
 
     best = min(warps, key=misfit)
     if best is not first:
-        settings = fit_settings(
-            embedding, inputs, best(y) - mean, features, prior, settings, doubts
-        )
+        settings = fit_settings(embedding, inputs, best(y) - mean, features, prior, settings)
     return Tuning(best.offset, settings)
 
 

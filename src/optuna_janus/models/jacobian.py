@@ -10,6 +10,7 @@ from optuna_janus.data.arrays import TINY, Array, Cholesky, compressed, lengths,
 from optuna_janus.data.note import Origin
 from optuna_janus.models.inference import declared_vectors
 from optuna_janus.models.loss import SQUARES, Loss
+from optuna_janus.models.neighbours import SPARE
 from optuna_janus.models.quadratic import (
     RESIDUAL_CURVATURE,
     TOP_LEVELS,
@@ -17,15 +18,17 @@ from optuna_janus.models.quadratic import (
     Quadratic,
     Smoothing,
 )
-from optuna_janus.models.signs import misfit_matrix, smoothest_signs
+from optuna_janus.models.signs import plain_misfit_matrix, smoothest_signs
 
 # A solver's own tolerance spoils differences below some distance, so several are tried.
 LEAST_DISTANCES = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2)
 FINE_GRID = 100  # a parameter with more values counts as continuous
+PER_SLOPE = 6  # trials: more than for a step, since the error must be estimated too
+MOST_STEPS = 1e4  # of a grid in one gap, before floating point blurs it
 CLUSTER = 0.02  # of their distance from the centre: trials so close together count once
-NEAREST_TRIALS = 2000
+NEAREST_TRIALS = 2000  # that windows are chosen from, which bounds the CPU
 NEGLIGIBLE_NOISE = 1e-5  # of the changes: the ladder's lowest level would overstate it
-SCALE_ROUNDS = 4
+SCALE_ROUNDS = 4  # since no earlier fit hands its scales on
 LEAST_PUSH = 0.05  # standard errors: a flat valley may merely end at a bound
 SIGNIFICANT = 3  # standard errors
 
@@ -114,20 +117,29 @@ def rounding_of(entries: Array) -> Array:
     gaps[gaps <= 1e-12 * np.abs(entries).max(axis=0)] = np.nan
     steps = np.fmin.reduce(gaps, axis=0, initial=np.inf)
     multiples = gaps / steps
-    off_grid = (np.abs(multiples - multiples.round()) > 1e-4) & (multiples < 1e4)
-    on_grid = ~off_grid.any(axis=0) & ((multiples < 1e4).sum(axis=0) > 2)
+    off_grid = (np.abs(multiples - multiples.round()) > 1 / MOST_STEPS) & (multiples < MOST_STEPS)
+    on_grid = ~off_grid.any(axis=0) & ((multiples < MOST_STEPS).sum(axis=0) > 2)
     if 2 * on_grid.sum() <= np.isfinite(steps).sum():
         return np.zeros(entries.shape[1])
     return np.where(on_grid, steps, np.median(steps[on_grid]))
 
 
-def _signed(roots: Array, offsets: Array) -> Array:
-    """Signs are recovered outwards from the centre, where few of them have changed."""
+def _signed_in_turn(roots: Array, places: Array) -> Array:
+    """Each row takes the signs that go on most smoothly from the rows before it."""
     s = roots.copy()
     for size in [*range(2, len(s), 1 + len(s) // 50), len(s)]:
-        inner = Design(offsets[: size - 1], RESIDUAL_CURVATURE)
-        misfit = misfit_matrix(inner, Cholesky(inner.kernel(Smoothing())))
+        misfit = plain_misfit_matrix(places[1:size] - places[0])
         s[:size] = smoothest_signs(s[:size], misfit, np.arange(size)[::-1])
+    return s
+
+
+def _signed(roots: Array, offsets: Array) -> Array:
+    """Signs are recovered outwards from the centre, where few of them have changed. A root that
+    vanishes there changes sign at once, and is better followed inwards, as the search came."""
+    places, misfit = np.vstack([0 * offsets[0], offsets]), plain_misfit_matrix(offsets)
+    both = _signed_in_turn(roots, places), _signed_in_turn(roots[::-1], places[::-1])[::-1]
+    outwards, inwards = ((own * (misfit @ own)).sum(axis=0) for own in both)
+    s = np.where(outwards <= inwards, *both)
     # A component's own sign is lost for good. Neighbours in a series change alike.
     changes = s[1:] - s[0]
     turns = np.where(
@@ -182,18 +194,13 @@ def _linearise(
     )
 
 
-def _windows(near: Neighbourhood, eligible: Array) -> Iterator[Array]:
-    d, distances = len(near.axes), lengths(near.offsets)
-    size, seen = min(6 * d + 6, d + 200), set()
-    for least in LEAST_DISTANCES:
-        chosen: list[int] = []
-        open_ = eligible & (distances > least)
-        while open_.any() and len(chosen) < size:
-            chosen.append(index := int(open_.argmax()))
-            open_ &= lengths(near.offsets - near.offsets[index]) > CLUSTER * distances
-        if len(chosen) >= d + 2 and tuple(chosen) not in seen:  # two more, to estimate the error
-            seen.add(tuple(chosen))
-            yield np.array(chosen)
+def _window(near: Neighbourhood, eligible: Array, least: float, size: int) -> tuple[int, ...]:
+    distances, chosen = lengths(near.offsets), list[int]()
+    open_ = eligible & (distances > least)
+    while open_.any() and len(chosen) < size:
+        chosen.append(index := int(open_.argmax()))
+        open_ &= lengths(near.offsets - near.offsets[index]) > CLUSTER * distances
+    return tuple(chosen)
 
 
 def _vectors(archive: Archive, rows: Array, weights: Array | float) -> tuple[Array, Loss, Array]:
@@ -210,18 +217,31 @@ def _vectors(archive: Archive, rows: Array, weights: Array | float) -> tuple[Arr
 def linearisations(
     archive: Archive, near: Neighbourhood, weights: Array | float = 1.0
 ) -> Iterator[Linearisation]:
-    """From the nearest trials, then from ever farther ones."""
+    """From the nearest trials, then from ever farther ones; under noise, from many too.
+
+    A noisy search crowds around its best trial, where the differences are mostly noise.
+    """
     steps = near.rounding(archive)
     eligible = np.array([archive.notes[row].origin != Origin.CHECK for row in near.rows], bool)
     if steps.any():  # where few entries have changed, rounding is not yet like noise
         centre = archive.components(np.array([near.centre]))[0]
         changed = [(archive.components(row[None])[0] != centre).mean() for row in near.rows]
         eligible &= (np.array(changed) > 1 / 2) | (lengths(near.offsets) > LEAST_DISTANCES[-1])
-    for window in _windows(near, eligible):
+
+    def fit_to(window: list[int]) -> Linearisation:
         s, loss, units = _vectors(archive, np.r_[near.centre, near.rows[window]], weights)
         s = s if archive.is_signed(near.centre) else _signed(s, near.offsets[window])
         rounding = float(lengths(steps / units)) / 12**0.5
-        yield _linearise(s, loss, near.offsets[window], units, rounding)
+        return _linearise(s, loss, near.offsets[window], units, rounding)
+
+    d, is_noisy = len(near.axes), False
+    size = min(PER_SLOPE * (d + 1), d + SPARE)
+    for window in dict.fromkeys(_window(near, eligible, least, size) for least in LEAST_DISTANCES):
+        if len(window) >= d + 2:  # two more, to estimate the error
+            yield (fit := fit_to(list(window)))
+            is_noisy = fit.regression.smoothing.is_noisy
+    if is_noisy and len(window := _window(near, eligible, LEAST_DISTANCES[0], d + SPARE)) > size:
+        yield fit_to(list(window))
 
 
 def linearise(

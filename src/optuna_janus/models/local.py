@@ -37,7 +37,7 @@ SURROGATES = (
 TARGETS = ("raw", "rank", "log")
 LOG_FLOOR = 0.01  # of the median gap, so that the best trial is no bottomless pit
 MOST_OUTPUTS = 200  # an even sample of so many says as much about the smoothing
-FAR_OFF = 10.0
+FAR_OFF = 10.0  # in ranges: a trial there says nothing of the slope
 NO_SIGNS = Signs()
 
 

@@ -11,8 +11,9 @@ from optuna_janus.models.stretch import Stretch
 
 PER_SLOPE = 2.5  # trials; more of them reach too far, fewer show no curvature
 PER_COEFFICIENT = 1.2  # of a value's quadratic
-LEAST_POOL = 300
+LEAST_POOL = 300  # recent trials among which the nearest are sought
 LARGE_WINDOW = 300  # a fit costs the cube of its size
+SPARE = 200  # trials beyond the slopes, however many those are
 CLUSTER = 0.01  # trials of a trust region so much smaller than their distance look like one
 OTHER_CATEGORY = 0.3  # as far away as this, on an axis of its own
 
@@ -50,7 +51,7 @@ def automatic_size(dimension: int, slopes_suffice: bool, noisy: bool = False) ->
     """A few trials per slope for residuals; for a value, a few more than its quadratic needs."""
     coefficients = dimension * (dimension + 3) / 2
     wanted = round(PER_SLOPE * dimension if slopes_suffice else PER_COEFFICIENT * coefficients) + 2
-    return min(wanted * (2 if noisy else 1), max(LARGE_WINDOW, dimension + 200))
+    return min(wanted * (2 if noisy else 1), max(LARGE_WINDOW, dimension + SPARE))
 
 
 def nearest(

@@ -20,6 +20,7 @@ from optuna_janus.data.arrays import TINY, Array, Cholesky, lengths, scaled
 from optuna_janus.models.stretch import Stretch
 
 TOP_LEVELS = (9, 20, 6)  # of the ladders of ``Smoothing``
+BEND_RUNG, ROUGHNESS_RUNG, NOISE_RUNG, UNIT_LEVEL = 16.0, 4.0, 30.0, 5  # factors per level
 SLIGHT_NOISE, CLEAR_NOISE = 2, 4  # levels below which the likelihood is flat, and beyond that
 EVIDENCE_FOR_NOISE = 2.0  # twice the log likelihood: unknown curvature easily passes for noise
 OUTLIER_STEEPNESS = 10.0  # times the upper quartile
@@ -151,9 +152,9 @@ class Design:
 
     def variances(self, smoothing: Smoothing) -> tuple[float, float, float]:
         """Of the curvature, the cubic error and the noise, at ``reach``; the slope's is 1."""
-        bend = 16.0 ** (smoothing.bend - 5)
-        cubic = bend * (self.reach * 4.0 ** (smoothing.roughness - 5)) ** 2
-        noise = 30.0 ** (smoothing.noise - 5) if smoothing.noise else 0.0
+        bend = BEND_RUNG ** (smoothing.bend - UNIT_LEVEL)
+        cubic = bend * (self.reach * ROUGHNESS_RUNG ** (smoothing.roughness - UNIT_LEVEL)) ** 2
+        noise = NOISE_RUNG ** (smoothing.noise - UNIT_LEVEL) if smoothing.noise else 0.0
         return bend, cubic, noise
 
     def kernel(self, smoothing: Smoothing) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, lengths, ranks
 
-SHORTEST_SERIES, HIGHEST_ORDER = 16, 8
+SHORTEST_SERIES, HIGHEST_ORDER = 16, 8  # for an autoregression; lags need eight errors each
 FIRST_LAG, LATER_LAGS = 2.6, 3.3  # standard deviations of a partial autocorrelation that count
 STRONGEST = 0.98  # partial autocorrelation: beyond it the errors could drift without limit
 FALSE_ALARM = 0.01  # of the test for unequal variance

@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, Cholesky
-from optuna_janus.models.quadratic import Design
+from optuna_janus.models.quadratic import RESIDUAL_CURVATURE, Design, Smoothing
 
 JOINT_ROWS = 4  # whose signs are tried in every combination
-SWEEPS = 10
+SWEEPS = 10  # at most, of the local search; the next fit goes on from there
 MOST_ROWS = 1000  # whose signs are remembered beyond a window
-EVIDENCE_FOR_ABSOLUTE = 5.0  # twice the log likelihood: squared errors are far more common
 _PATTERNS = np.array(list(itertools.product((0.0, 1.0), repeat=JOINT_ROWS)))
 
 
@@ -28,6 +27,12 @@ def with_centre(root: Array) -> Array:
 
 def misfit_matrix(design: Design, factor: Cholesky) -> Array:
     return with_centre(factor.inverse_root() / design.distances)
+
+
+def plain_misfit_matrix(offsets: Array) -> Array:
+    """With the usual priors of a residual."""
+    design = Design(offsets, RESIDUAL_CURVATURE)
+    return misfit_matrix(design, Cholesky(design.kernel(Smoothing())))
 
 
 def smoothest_signs(
@@ -71,7 +76,7 @@ def are_absolute(design: Design, factor: Cholesky, roots: Array, losses: Array) 
     as_roots, as_losses = (design.misfit(factor, y[1:] - y[0]) for y in (roots, losses))
     sizes = np.abs(roots[1:])
     stretch = np.log(2 * sizes + 1e-3 * sizes.mean(axis=1, keepdims=True) + TINY).mean(axis=1)
-    return as_losses + EVIDENCE_FOR_ABSOLUTE < as_roots + 2 * float(stretch.sum())
+    return as_losses < as_roots + 2 * float(stretch.sum())
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from optuna_janus.models.quadratic import (
 )
 from optuna_janus.models.signs import with_centre
 
-RIDGE = 1e-10
+RIDGE = 1e-10  # relative; a few parameters make many trials alike
 SMALL = 1e6  # entries of all kernels: a copy for each output is then faster than a loop
 
 

@@ -9,6 +9,7 @@ from optuna_janus.data.arrays import Array
 
 SPARSE = 0.35  # of the entries: if a single parameter moves fewer, probes move groups
 LEAST_PARAMETERS = 12  # with fewer, groups save nothing
+ORDINARY = 0.9  # of the entries; the others may be dense
 RESPONDING = 0.7  # -log of the share of entries that a group should leave unchanged
 FEW_LEFT = 0.05  # of the entries: so few dense ones do not hold up the rest
 # Entries of the kernels of all distinct rows of the pattern. A fit holds them about four times.
@@ -120,7 +121,7 @@ class Pattern:
 
     def breadth(self) -> int:
         """How many parameters all but the densest entries depend on."""
-        return max(int(np.quantile(self.possible.sum(axis=1), 0.9)), 1)
+        return max(int(np.quantile(self.possible.sum(axis=1), ORDINARY)), 1)
 
     def _history(self) -> int:
         return self.n_probes + 2 * self.breadth() + 2

@@ -21,10 +21,10 @@ from optuna_janus.models.trust_region import (
 )
 
 ITERATIONS = 6  # of Gauss-Newton; the model is rarely worth more
-BACKTRACKING = 0.4 ** np.arange(5)[:, None]
+BACKTRACKING = 0.4 ** np.arange(5)[:, None]  # shares of a step, all tried at once
 ENOUGH = 1e-3  # of the fall so far: a smaller gain ends the iterations
 TOLERANCE = 1e-9  # of SLSQP
-PRICE_OF_VIOLATION = 100
+PRICE_OF_VIOLATION = 100  # against the loss; both are scaled to about 1
 HELD_SCALE = 1e3  # a held parameter takes up no room in the ball
 CELL_REACH = 1.5  # a discrete parameter's region always holds its neighbouring values
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, lengths, unit_rows
 
-RATE, AXIS_RATE = 0.33, 0.15  # of a logarithm per fit; the first is divided by √d
+RATE = 0.33  # of a logarithm per fit, over √d
 WIDEST_RATIO = 1e6  # between two directions; its square must not drown in rounding
 
 
@@ -50,8 +50,6 @@ class Stretch:
         bowl += np.outer(unit_rows(slope), slope) / reach
         bowl /= bowl.trace() / d + TINY
         curvatures, directions = np.linalg.eigh(np.eye(d) + bowl)
-        axes = unit_rows(matrix)
-        matrix *= (1 + ((axes @ bowl) * axes).sum(axis=1))[:, None] ** AXIS_RATE
         matrix = matrix @ directions * curvatures ** (RATE / d**0.5)
         left, sizes, _ = np.linalg.svd(matrix)
         sizes = np.maximum(sizes, sizes[0] / WIDEST_RATIO)

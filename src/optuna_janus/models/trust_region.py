@@ -9,7 +9,7 @@ import numpy as np
 from optuna_janus.data.arrays import TINY, Array, lengths
 
 MOST_RELEASES = 15  # further solves, to free coordinates that were held at a face too early
-RADIUS_TOLERANCE = 1.02
+RADIUS_TOLERANCE = 1.02  # a trust radius is only a guess
 
 
 Restriction = Callable[[Array], Array]

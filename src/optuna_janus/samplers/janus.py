@@ -28,7 +28,7 @@ from optuna_janus.search.descent.restarts import Descents
 from optuna_janus.search.engine import Search
 from optuna_janus.search.plain.guesses import Middle, RandomStart
 from optuna_janus.search.proposer import Candidate, Context, Proposer
-from optuna_janus.search.shares import SHORT_STUDY, bayes_claim, steps_lead
+from optuna_janus.search.shares import SHORT_STUDY, bayes_claim
 from optuna_janus.search.sweep.proposer import CategorySweep, IntegerSweep
 from optuna_janus.search.transfer.opening import Portfolio
 from optuna_janus.study import private
@@ -44,7 +44,6 @@ Auto = Literal["auto"]
 MAX_PARAMETERS = 5000
 X0_ATTEMPTS = 2  # a failure may be an interrupt or a crash
 GREED = 4.0  # a proposer that makes all the gains has five times its claim
-RANDOM_FOR_VALUES = 7  # trials before the Gaussian process, where categories make it open
 MOST_BAYES_PARAMETERS = 40  # a short study cannot fill more
 
 
@@ -229,20 +228,12 @@ class JanusSampler(StorageBackedSampler):
         def vectors_lead() -> bool:
             return bool(descents.sources_for(archive.leader()))
 
-        def n_random() -> int:
-            return (
-                RANDOM_FOR_VALUES if len(archive) and not steps_lead(archive, len(archive)) else 0
-            )
-
         if self._n_startup_trials > 1:
             yield RandomStart(archive, lambda: self._n_startup_trials)
         if gatherer.prior is not None:
             yield Portfolio(gatherer, self._n_opening, unless=vectors_lead)
-            return
-        if not self._x0:
+        elif not self._x0:
             yield Middle(archive)
-        if self._adapts and self._options.steps.probe is None and archive.cube.categorical.any():
-            yield RandomStart(archive, n_random)
 
     @staticmethod
     def _require_one_objective(study: Study) -> None:

@@ -9,6 +9,7 @@ from optuna import Study
 from optuna.samplers import NSGAIISampler
 from optuna.trial import FrozenTrial
 
+from optuna_janus.data.note import Basis
 from optuna_janus.models.local import SURROGATES, FitOptions
 from optuna_janus.samplers import checks
 from optuna_janus.samplers.base import LOG_EVERY, StorageBackedSampler, logger
@@ -26,7 +27,7 @@ from optuna_janus.study.vectors import COMPONENT_LOSSES
 JUMP_SHARE = 0.45  # of the replaced children, before gains
 NSGA_SHARE, NSGA_SHARE_WITH_CATEGORIES = 0.25, 0.75  # only NSGA-II can change a category
 
-BAYES_CLAIM = 10.0  # in a short study, against 1 for all the others
+BAYES_CLAIM = 10.0  # in a short study, against 1 for all the others, unless infill has a vector
 GREED = 8.0  # a proposer that makes all the gains has nine times its claim
 LAST_RESORT = 1e-9
 
@@ -116,7 +117,8 @@ class JanusMooCmixSampler(StorageBackedSampler, NSGAIISampler):
 
         def claim(count: int) -> float:
             usable = np.count_nonzero(archive.usable[:count])
-            return BAYES_CLAIM * fading(count) * (usable >= needed)
+            explained = count and archive.basis[count - 1] == Basis.WEIGHTED
+            return (1 if explained else BAYES_CLAIM) * fading(count) * (usable >= needed)
 
         if self._share is None:
             sharing.append(Bayes(gatherer, claim))

@@ -10,11 +10,11 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, reflect
 from optuna_janus.data.note import NO_NOTE, Note, Origin
 from optuna_janus.data.pending import Pending
-from optuna_janus.models.failures import RECENT_TRIALS, failure_risk
+from optuna_janus.models.failures import TOO_RISKY, recent_risk
 from optuna_janus.search.proposer import Candidate, Context
 
-RANDOM_TRIES = 200
-LARGEST_ENUMERATION = 100_000
+RANDOM_TRIES = 200  # before a finite space is enumerated
+LARGEST_ENUMERATION = 100_000  # points; that takes seconds
 # Racing processes move their points by their own streams. Running trials have ten times this
 # tolerance, so a moved point still counts as taken.
 NUDGE = 1e-11
@@ -55,7 +55,7 @@ class Admission:
             excused = candidate.may_repeat and not overruled
             if not (excused or self._is_new(point, context.pending)):
                 continue
-            if candidate.bold or self._risk(point[None])[0] < 1 / 2:
+            if candidate.bold or recent_risk(self._archive, point[None])[0] < TOO_RISKY:
                 note = NO_NOTE if overruled else replace(candidate.note, turn=turn)
                 return Candidate(self._nudged(point, note, context), note)
         return None
@@ -65,7 +65,8 @@ class Admission:
         cube, note = self._archive.cube, Note(Origin.STARTUP)
         if not self._exhausted:
             points = cube.uniform(RANDOM_TRIES, context.rng)
-            points = points[np.argsort(np.maximum(self._risk(points), 1 / 2), kind="stable")]
+            risks = np.maximum(recent_risk(self._archive, points), TOO_RISKY)
+            points = points[np.argsort(risks, kind="stable")]
             rest = cube.every_point() if cube.size() <= LARGEST_ENUMERATION else ()
             candidates = (Candidate(p, note, bold=True) for p in itertools.chain(points, rest))
             if (admitted := self.admit(candidates, context)) is not None:
@@ -87,13 +88,6 @@ class Admission:
     def _is_new(self, point: Array, pending: Pending) -> bool:
         finished = self._archive.cells[: len(self._archive)]
         return not (_within(finished, point) or _within(pending.cells, point))
-
-    def _risk(self, points: Array) -> Array:
-        archive = self._archive
-        if not archive.n_failed:
-            return np.zeros(len(points))
-        recent = slice(max(len(archive) - RECENT_TRIALS, 0), len(archive))
-        return failure_risk(archive.points[recent], archive.failed[recent], points)
 
     def _nudged(self, point: Array, note: Note, context: Context) -> Array:
         if not context.pending.racing:

@@ -12,7 +12,7 @@ CMIX_MODES = ("auto", "candidates", "portfolio", "reshape")
 CMIX_CENTRES = ("mean", "best", "elite", "archive")
 CMIX_COVARIANCES = ("metric", "host", "blend")
 
-FIRST_RADIUS, CMA_SIGMA = 0.1, 0.2
+FIRST_RADIUS, CMA_SIGMA = 0.1, 0.2  # of each range; the latter is the published one
 # Of the radius. In a wide box a simulator is linear over a few percent of it; a bare value needs
 # its curvature too.
 SHORT_PROBE, LONG_PROBE = 0.2, 2.0

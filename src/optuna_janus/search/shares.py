@@ -4,7 +4,7 @@ from optuna_janus.data.archive import NO_VECTOR, Archive
 from optuna_janus.data.note import Basis
 
 SHORT_STUDY = 80.0  # trials; then a Gaussian process gives way to cheaper proposers
-BAYES_WITH_VECTOR, BAYES_WITH_VALUES = 0.1, 1.2  # trials per trial of the descents
+BAYES_WITH_VALUES = 1.2  # trials per trial of the descents
 
 
 def fading(count: int) -> float:
@@ -27,4 +27,4 @@ def steps_lead(archive: Archive, count: int) -> bool:
 
 def bayes_claim(archive: Archive, count: int) -> float:
     """Of the Gaussian process, on one objective."""
-    return fading(count) * (BAYES_WITH_VECTOR if steps_lead(archive, count) else BAYES_WITH_VALUES)
+    return 0.0 if steps_lead(archive, count) else BAYES_WITH_VALUES * fading(count)

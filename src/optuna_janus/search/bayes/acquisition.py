@@ -9,8 +9,7 @@ from optuna_janus.models.gp import GaussianProcess, Tuning, Warp
 from optuna_janus.models.improvement import Volume, log_expected_improvement
 from optuna_janus.search.bayes.evidence import Evidence, Output
 
-OPTIMISM = 1.0  # deviations by which several objectives are hoped to beat their means
-POOR = 0.9  # the quantile of each objective that the reference point lies beyond
+OPTIMISM = 0.5  # deviations by which several objectives are hoped to beat their means
 
 
 class _Predictor:
@@ -23,8 +22,7 @@ class _Predictor:
         inputs = np.vstack([output.inputs, running[0]])
         features = np.vstack([output.features, output.trend(running[1])[1]])
         z = self.warp(output.y) - output.mean
-        doubts = np.append(output.doubts, np.zeros(len(running[0])))
-        self.process = GaussianProcess(embedding, inputs, z, features, tuning.settings, doubts)
+        self.process = GaussianProcess(embedding, inputs, z, features, tuning.settings)
 
     def __call__(self, inputs: Array, predicted: Array) -> tuple[Array, Array]:
         trend, features = self._output.trend(predicted)
@@ -54,8 +52,7 @@ class Acquisition:
         if m > 1 and len(reached):
             beats = margins(reached, reached) > 0  # in some objective
             front = reached[~(beats.T & ~beats).any(axis=1)]
-            worst = np.maximum(front.max(axis=0), np.quantile(evidence.values, POOR, axis=0))
-            self._volume = Volume.around(front.min(axis=0), worst, rng)
+            self._volume = Volume.around(front.min(axis=0), front.max(axis=0), rng)
             self._front_reach = self._volume.reach(front).max(axis=0)
 
     def _values(self, inputs: Array, predicted: Array, optimism: float) -> Array:

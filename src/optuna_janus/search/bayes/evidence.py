@@ -18,10 +18,8 @@ from optuna_janus.search.transfer.prior import LEAST_TRIALS, TaskPrior
 
 TREND_DEVIATION = 0.5  # of the factor on the sources' prediction
 FULL_TRUST = 0.33  # the similarity at which the sources count in full
-MOST_TRIALS, MOST_RANKED = 120, 1000
-# Variance of the worst trial's warped value. Cliffs among the poor trials would otherwise set the
-# length scales for the good ones.
-DOUBT = 0.3
+MOST_TRIALS, MOST_RANKED = 120, 1000  # fitted, and ranked to choose those: they bound the CPU
+LATEST = 40  # are always fitted, or a poor point would be proposed again
 HALF_LIFE = 10.0  # trials after which the target's own count as much as the sources
 PROMISING_SHARE, MOST_PROMISING = 0.15, 12  # per objective
 
@@ -42,7 +40,6 @@ class Output:
     y: Array
     predicted: Array
     weights: Array | None = None  # (source, objective)
-    doubt: float = 0.0  # of the last trial, if they are ordered best first
 
     def trend(self, predicted: Array) -> tuple[Array, Array]:
         """The prior mean, and a feature that lets its size adapt."""
@@ -59,12 +56,8 @@ class Output:
     def features(self) -> Array:
         return self.trend(self.predicted)[1]
 
-    @property
-    def doubts(self) -> Array:
-        return self.doubt * np.linspace(0, 1, len(self.y)) ** 2
-
     def tune(self, embedding: Embedding) -> Tuning:
-        return tune(embedding, self.inputs, self.y, self.mean, self.features, doubts=self.doubts)
+        return tune(embedding, self.inputs, self.y, self.mean, self.features)
 
 
 @dataclass(frozen=True)
@@ -84,11 +77,6 @@ class Evidence:
 
     def note(self, origin: str) -> Note:
         return Note(origin).with_weights(self.keys, self.weights * self.sources_share)
-
-    def mix(self, rng: np.random.Generator) -> Array:
-        """Weights of the objectives, for asking the sources which point is better."""
-        m = self.values.shape[1]
-        return rng.dirichlet(np.ones(m)) if m > 1 and len(self.values) else np.full(m, 1 / m)
 
 
 class Gatherer:
@@ -133,8 +121,8 @@ class Gatherer:
         if not len(rows):
             return rows
         order = best_first(self.archive.values[rows], self._violation(rows))
-        latest = order >= len(rows) - MOST_TRIALS // 3
-        return rows[order[latest | (np.cumsum(~latest) <= MOST_TRIALS - MOST_TRIALS // 3)]]
+        latest = order >= len(rows) - LATEST
+        return rows[order[latest | (np.cumsum(~latest) <= MOST_TRIALS - LATEST)]]
 
     def _limits(self, rows: Array, inputs: Array, count: int) -> Iterator[Output]:
         archive, offsets = self.archive, inputs[1:] - inputs[0]
@@ -162,9 +150,8 @@ class Gatherer:
             keys, trust = self.prior.keys[sources], min(1, similarities.max() / FULL_TRUST)
             weights = trust * similarities[sources] / similarities[sources].sum()
         inputs, predicted = self.embed(points), predicted[:, sources]
-        doubt = DOUBT if values.shape[1] == 1 else 0.0
         outputs = [
-            Output(k, inputs, y, predicted, np.outer(weights, own) if len(keys) else None, doubt)
+            Output(k, inputs, y, predicted, np.outer(weights, own) if len(sources) else None)
             for k, (y, own) in enumerate(zip(values.T, np.eye(values.shape[1]), strict=True))
         ]
         outputs += self._limits(rows, inputs, count) if len(rows) else []

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from optuna_janus.data.arrays import Array, last_milestone, smallest
+from optuna_janus.data.arrays import TINY, Array, last_milestone, smallest, squared_distances
 from optuna_janus.data.note import Origin
+from optuna_janus.models.failures import TOO_RISKY, recent_risk
 from optuna_janus.models.gp import Tuning
 from optuna_janus.search.bayes.acquisition import Acquisition
 from optuna_janus.search.bayes.evidence import Evidence, Gatherer, n_promising
@@ -14,12 +15,13 @@ from optuna_janus.search.proposer import Candidate, Context, Proposer
 N_CANDIDATES = 24  # from the sources; each round of the search draws four times as many
 STEPS = (0.3, 0.2, 0.15, 0.1, 0.06, 0.03, 0.015, 0.007)  # of the rounds
 PARENTS, PROMISING_PARENTS = 8, 4  # of a round: the best candidates, and good trials
-BEYOND = 0.1  # draws reach so far outside the cube, so that some land on its faces
-LOCALITY = 3  # a process alone explores too much for a short study
+PAST_THE_CELL = 0.6  # of a spacing: the least step, so that an integer can still change
+LOCALITY = 2  # the power of a uniform reach: a process alone explores too much for a short study
 GOOD = 0.25  # of the trials: their spread is the local region
-SOURCE_PULL = 1.2  # log acquisition per deviation of the sources' prediction, while they count
 TUNING_DIGITS = 4  # the settings are found anew when the trials have grown by about a tenth
-OFFERED = 50
+FAILURE_MEMORY = 8  # trials; after two failures among them, it keeps away from every failure
+LAST = 1e9  # off a log acquisition: behind all others, but still in order
+OFFERED = 50  # to admission, which may refuse repeats
 
 
 class Bayes(Proposer):
@@ -73,7 +75,7 @@ class Bayes(Proposer):
 
     def _first_round(self, evidence: Evidence, rng: np.random.Generator) -> Array:
         cube, size, prior = self.archive.cube, self._n_candidates, self._gatherer.prior
-        parts = [cube.snap(rng.uniform(-BEYOND, 1 + BEYOND, (4 * size, cube.dimension)))]
+        parts = [cube.uniform(4 * size, rng)]
         if prior is not None:
             weights = np.bincount(evidence.sources, evidence.weights, len(prior.models))
             chances = weights[prior.owners]
@@ -102,8 +104,10 @@ class Bayes(Proposer):
         acquisition = Acquisition(
             gatherer.embed, evidence, self._current_tunings(evidence), running, rng
         )
-        pull = SOURCE_PULL * evidence.sources_share * np.outer(evidence.weights, evidence.mix(rng))
-
+        # A running trial claims all that is nearer to it than any finished one.
+        claimed = squared_distances(running[0], evidence.inputs).min(axis=1)
+        failing = self.archive.failed[: len(self.archive)][-FAILURE_MEMORY:].sum() > 1
+        too_risky = TINY if failing else TOO_RISKY
         low, high = self._region(evidence, rng)
 
         def scored(points: Array) -> tuple[Array, Array]:
@@ -111,8 +115,11 @@ class Bayes(Proposer):
             points = np.where(np.isnan(context.fixed), points, context.fixed)
             masked = conditions.mask(points)
             predicted = gatherer.predict(masked, evidence.sources)
-            scores = acquisition(gatherer.embed(masked), predicted)
-            return points, scores - predicted.reshape(len(points), -1) @ pull.ravel()
+            inputs = gatherer.embed(masked)
+            # Admission would refuse risky points, which would then use up all offers.
+            useless = recent_risk(self.archive, points) >= too_risky
+            useless |= (squared_distances(inputs, running[0]) < claimed).any(axis=1)
+            return points, acquisition(inputs, predicted) - LAST * useless
 
         points, scores = scored(self._first_round(evidence, rng))
         promising = evidence.points[: n_promising(evidence.values)]
@@ -125,7 +132,9 @@ class Bayes(Proposer):
             )
             parents = parents[rng.integers(len(parents), size=4 * self._n_candidates)]
             widths = np.where(
-                cube.categorical, max(step, 1 / cube.dimension), np.maximum(step, 0.6 / cube.levels)
+                cube.categorical,
+                max(step, 1 / cube.dimension),
+                np.maximum(step, PAST_THE_CELL / cube.levels),
             )
             children, theirs = scored(
                 cube.perturb(parents, widths * (rng.random(parents.shape) < 1 / 2), rng)

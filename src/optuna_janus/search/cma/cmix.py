@@ -13,8 +13,8 @@ from optuna_janus.search.options import CmixOptions
 
 MEMORY = 0.9  # per CMIX member
 MOST_OBJECTIVES = 30  # that moocore can sort by
-LEAST_SHARE = 0.1  # of the ceiling, so that a losing streak can end
-ARCHIVE_CENTRES = 8
+LEAST_OF_CEILING = 0.1  # so that a losing streak can end
+ARCHIVE_CENTRES = 8  # more than a generation has CMIX members
 
 
 def spread_out_leaders(archive: Archive, model: LocalModel) -> Array:
@@ -75,7 +75,8 @@ class Cmix:
         options, d = self.options, len(cma.mean)
         share = 0.0 if options.mode == "reshape" or self._model is None else options.share
         if options.mode in ("auto", "portfolio"):
-            share *= min(max(4 * self._success - 1, LEAST_SHARE), 1)
+            # All of it if half of them rank in the better half; none if a quarter do.
+            share *= min(max(4 * self._success - 1, LEAST_OF_CEILING), 1)
         count = min(int(share * cma.popsize + rng.random()), cma.popsize - 1)
         if not count:
             return np.empty((0, d))

@@ -9,14 +9,13 @@ from optuna_janus.data.arrays import Array
 from optuna_janus.data.note import Origin
 from optuna_janus.search.cma.run import Birth, CmaRun
 from optuna_janus.search.options import CmaOptions, shared_rng
-from optuna_janus.search.plain.guesses import RESTART_MARGIN, has_many_trials, in_branch_of
+from optuna_janus.search.plain.guesses import has_many_trials, in_branch_of
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.search.shares import fading, steps_lead
 
 # Trials per trial of the descents. With a vector those are so cheap that restarting them is the
 # better global search.
 SHARE_WITH_VECTOR, SHARE_WITH_VALUES = 0.1, 4.0
-LEAST_SHARE = 0.01  # of the latter, in a short study
 
 
 class CmaEs(Proposer):
@@ -40,7 +39,7 @@ class CmaEs(Proposer):
         if steps_lead(archive, count):
             return SHARE_WITH_VECTOR
         # Its first generations gain little, so it comes in only as the Gaussian process leaves.
-        return SHARE_WITH_VALUES * max((1 - fading(count)) ** 3, LEAST_SHARE)
+        return SHARE_WITH_VALUES * (1 - fading(count)) ** 3
 
     def observe(self, row: int) -> None:
         archive, note = self.archive, self.archive.notes[row]
@@ -63,7 +62,7 @@ class CmaEs(Proposer):
         converged = previous is not None and previous.branch == archive.branch[best]
         if converged:
             rng = shared_rng(self._options.seed, state, restart)
-            point = rng.uniform(RESTART_MARGIN, 1 - RESTART_MARGIN, archive.cube.dimension)
+            point = rng.random(archive.cube.dimension)
         elif self._has_searched or has_many_trials(archive, count):
             point = archive.points[best]
         else:

@@ -18,7 +18,7 @@ LEGAL_OPTIONS = (
     "minstd", "tolconditioncov", "tolfacupx", "tolupsigma", "tolx", "verb_disp", "verb_log",
     "verbose",
 )  # fmt: skip
-REDRAWS = 5
+REDRAWS = 5  # of a point outside the cube: reflecting it would distort the distribution
 # pycma is told ranks, so its tests on values mean nothing.
 _DEFAULTS = {
     "verbose": -9, "verb_log": 0, "verb_disp": 0, "signals_filename": "", "tolfun": 0,

@@ -27,8 +27,6 @@ from optuna_janus.search.proposer import Candidate, Context
 
 MOST_DOUBLINGS = 3  # of the population, one per restart
 DRAW_LENGTH = 0.03  # an ordinary draw's, in the model's coordinates: what its priors expect
-ELITE_REACH = (0.5, 16.0)  # in ordinary draws
-ELITE_FACTORS = (0.7, 2.0)  # on that reach, after an elite that set no record and one that did
 RECENT_GENERATIONS = 3  # whose best trial is the model's centre
 WIDENINGS = np.geomspace(1, 30, 40).clip(3) / 3  # of spare draws, until one is admitted
 FROZEN = 0.1  # of a discrete parameter's spacing: with smaller deviations it never changes
@@ -57,7 +55,6 @@ class CmaRun:
         self._smoothing, self._basis, self._signs = Smoothing(), Basis.NONE, NO_SIGNS
         self._offered: int | None = None
         self._record, self._record_age = WORST, 0
-        self._elite_reach = 1.0
 
     def observe(self, row: int) -> None:
         """Queue one of the run's own trials, or a new best trial from elsewhere."""
@@ -120,9 +117,6 @@ class CmaRun:
         """Put a finished trial in the place of the nearest member that still waits for one."""
         generation, point = self._generation, self._point_of(row)
         slot, standing = generation.nearest_waiting(point), self.archive.standing(row)
-        if generation.origins[slot] == Origin.ELITE:
-            reach = self._elite_reach * ELITE_FACTORS[standing < self._record]
-            self._elite_reach = min(max(reach, ELITE_REACH[0]), ELITE_REACH[1])
         if self.archive.failed[row]:  # it says nothing of the value, so the slot stays open
             generation.origins[slot] = Origin.CMA
             return
@@ -185,9 +179,9 @@ class CmaRun:
         self._open(model if count >= options.steps.start else None, elite)
 
     def _elite(self, model: LocalModel) -> Array | None:
-        """The model's best point, within a reach that follows the elites' success."""
+        """The model's best point, within the length of an ordinary draw."""
         d = len(self._axes)
-        scale, unbounded = np.full(d, DRAW_LENGTH * self._elite_reach), np.full(d, np.inf)
+        scale, unbounded = np.full(d, DRAW_LENGTH), np.full(d, np.inf)
         offset = best_offset(
             model, Region(scale, -unbounded, unbounded, self.options.steps.damping)
         )

@@ -10,7 +10,7 @@ from optuna_janus.data.note import Basis, Note, Origin
 from optuna_janus.models.jacobian import SIGNIFICANT, Linearisation, Neighbourhood, linearise
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
-MOST_PARAMETERS = 100
+MOST_PARAMETERS = 100  # with more, measuring would cost as much as the fit
 NEW_FIT = 0.01  # of the remaining loss: a smaller gain leaves the Jacobian as it was
 SETTLED = 0.01  # of the remaining loss: a descent that expected more has stalled, not converged
 WANTED = 0.1  # the Jacobian's error in each direction, against its size there

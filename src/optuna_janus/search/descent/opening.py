@@ -20,8 +20,8 @@ SINGLES = 3  # always come first, since they can show sparsity
 AFTER_FAILED_GROUPS, RECOVERY = 0.3, 0.85  # on the length of group probes, and on its logarithm
 REPEAT = 1e-9  # the length of a probe for noise, which a cache of results would not answer
 LEAST_NOISE = 1e-5  # of a probe's effect
-MANY_AXES = 100
-BATCH_BOUNDS = (20, 100)
+MANY_AXES = 100  # with more, probes move all parameters at once
+BATCH_BOUNDS = (20, 100)  # probes between steps, so that a short study still takes some
 
 
 class Opening:

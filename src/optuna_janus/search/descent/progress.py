@@ -13,15 +13,15 @@ AFTER_FAILURE = 0.7  # it may have been a mere crash: try the same way, a little
 NOISE_DEVIATIONS = 5.0  # a miss within so many is put down to noise ...
 IN_NOISE = 1.3  # ... and the region grows, since shrinking would only fit the noise ...
 NOISY_RADIUS = 0.2  # ... up to this
-FULL_PACE = 12  # unknowns: with more the radius shrinks more slowly, for the model to catch up
+# With more unknowns, the radius shrinks more slowly by this power, for the model to catch up.
+FULL_PACE, SLOWING = 12, 1.5
 
 FUTILE_STEPS = 2  # in a row that promise nothing, and the descent has converged
 PROGRESS, CONVERGED = 1e-2, 1e-6  # shares of the remaining loss: a real gain, and none at all
-CATCHING_UP, HOPELESS = 0.1, 0.01  # the same, as shares of the lag behind the best trial
-# Trials without progress that a descent gets: always, and per parameter if it leads, if it lags,
-# and if it models bare values. There a gain only makes up for one such trial ...
-GRACE, IF_LEADING, IF_LAGGING, FOR_VALUES = 4, 2.0, 0.8, 3.0
-CREEPING = 1e-3  # ... and for none after so short a step: on a rough surface those go on for ever
+HOPELESS = 0.01  # of the lag behind the best trial: a step that promises less is futile
+# Trials without progress that a descent gets: always, and per parameter with a vector and with
+# bare values. There a gain only makes up for one such trial.
+GRACE, FOR_VECTORS, FOR_VALUES = 4, 2.0, 3.0
 MEASURING = 0.3  # a probe or variation is not meant to gain, so it counts as this share of one
 
 
@@ -43,7 +43,8 @@ class TrustRegion:
         radius, length = note.radius, min(note.length, note.radius) or note.radius
         gain = float(archive.values[start, 0] - archive.values[row, 0])
         gain = math.inf if moved and archive.violation[start] > 0 else gain
-        least, most = (bound ** min(FULL_PACE / unknowns, 1) ** 1.5 for bound in SHRINK_BOUNDS)
+        pace = min(FULL_PACE / unknowns, 1) ** SLOWING
+        least, most = (bound**pace for bound in SHRINK_BOUNDS)
         if moved and gain > POOR * note.expected:
             reach = length * (GROWTH if gain > GOOD * note.expected else 1)
             rivals = self.radius if self._succeeded_from == start else 0
@@ -81,26 +82,25 @@ class Batches:
 
 @dataclass
 class Patience:
-    """Progress counts if it is a share of the remaining loss, and of the lag behind ``rival``."""
+    """Progress counts if it is a share of the remaining loss. ``rival`` is the value to beat."""
 
     rival: float = math.inf
     remaining: float = 0.0
     _record: Standing = WORST
     _idle: float = 0
-    _lag: float = 0
     _futile: int = 0
 
     def observe(self, note: Note, standing: Standing) -> None:
         violation, value = standing
-        self._lag = lag = value - self.rival
+        lag = value - self.rival
         if note.origin == Origin.STEP and not note.beside:
             self.remaining = note.remaining
             negligible = max(4 * math.ulp(value), CONVERGED * self.remaining, HOPELESS * lag)
             self._futile = self._futile + 1 if note.expected <= negligible and not violation else 0
-        enough = max(PROGRESS * self.remaining, CATCHING_UP * lag)
+        enough = PROGRESS * self.remaining
         if violation < (1 - PROGRESS) * self._record[0] or value < self._record[1] - enough:
             self._record = standing
-            self._idle = 0 if self.remaining else max(self._idle - (note.length > CREEPING), 0)
+            self._idle = 0 if self.remaining else max(self._idle - 1, 0)
         else:
             measuring = note.beside or (note.origin == Origin.PROBE and not self.remaining)
             self._idle += MEASURING if measuring else 1
@@ -109,5 +109,5 @@ class Patience:
         return self._futile >= FUTILE_STEPS
 
     def is_spent(self, dimension: int) -> bool:
-        each = (IF_LAGGING if self._lag > 0 else IF_LEADING) if self.remaining else FOR_VALUES
+        each = FOR_VECTORS if self.remaining else FOR_VALUES
         return self.has_converged() or self._idle > GRACE + each * (dimension + 1)

@@ -15,13 +15,12 @@ from optuna_janus.models.neighbours import window_around
 from optuna_janus.models.trend import VectorSource
 from optuna_janus.search.descent.run import Descent
 from optuna_janus.search.options import StepOptions
-from optuna_janus.search.plain.guesses import RESTART_MARGIN, TRIES, in_branch_of
+from optuna_janus.search.plain.guesses import TRIES, in_branch_of, random_candidates
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.search.shares import fading, is_short, steps_lead
 
 MINOR_SHARE = 0.3  # on bare values: once CMA-ES has come in, or beside discrete parameters
 NEWS = 1e-3  # of the remaining loss: a smaller gain is no reason to descend from there again
-ON_RETURN = 0.3  # of the first radius, when a descent that stalled at the best trial is taken up
 
 
 def _marked(candidates: Iterable[Candidate], **fields: Any) -> Iterator[Candidate]:
@@ -157,8 +156,6 @@ class Descents(Proposer):
         elif start is not None and start == best and archive.notes[start].restart:
             near = window_around(archive, count, start, archive.cube.dimension, 0.0)  # of CMA-ES
             radius = min(radius, float(lengths(near.offsets).mean())) if len(near.rows) else radius
-        elif start == best and self._unfinished:
-            radius *= ON_RETURN
         violation, value = archive.standing(best)
         rival = math.inf if start == best or violation else value
         # New probes find a dependence that a sparse pattern has missed.
@@ -221,6 +218,4 @@ class Descents(Proposer):
         cube, best, note = self.archive.cube, self.archive.leader(), Note(Origin.RESTART)
         if best is not None and not context.pending.notes and not cube.has_discrete:
             yield Candidate(in_branch_of(self.archive, best, np.full(cube.dimension, 0.5)), note)
-        for point in context.rng.random((TRIES, cube.dimension)):
-            inset = RESTART_MARGIN + (1 - 2 * RESTART_MARGIN) * point
-            yield Candidate(np.where(cube.discrete, point, inset), note)
+        yield from random_candidates(self.archive, context, note)

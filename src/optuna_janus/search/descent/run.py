@@ -23,18 +23,20 @@ from optuna_janus.search.descent.opening import Opening
 from optuna_janus.search.descent.parallel import beside
 from optuna_janus.search.descent.progress import (
     AFTER_FAILURE,
-    CREEPING,
     Batches,
     Patience,
     TrustRegion,
 )
 from optuna_janus.search.options import StepOptions
 from optuna_janus.search.proposer import Candidate, Context
+from optuna_janus.search.shares import is_short
 
-SMALLEST_RADIUS = 1e-12
+SMALLEST_RADIUS = 1e-12  # below it, a step is lost in rounding
 RETREATS = 0.1 ** np.arange(4)  # of the radius, while no step promises anything
-# Wanted in every direction after a failed step, in trials. A bare value also needs its curvature.
-COVERAGE, COVERAGE_FOR_VALUES, COVERAGE_IN_NOISE = 0.03, 0.25, 1.0
+# Wanted in every direction after a failed step, in trials. A bare value also needs its curvature,
+# which a long study has measured anyway.
+COVERAGE, COVERAGE_FOR_VALUES, COVERAGE_IN_NOISE = 0.03, 0.6, 1.0
+CREEPING = 1e-3  # steps so short fail only if a sparse pattern has missed a dependence
 FEW_LEFT = 10  # so few open probes are not worth interrupting for steps
 EXPLAINED = 0.5  # of the changes: sources that account for less spare no probes
 BATCH_PROBE = 0.01  # of the radius
@@ -180,7 +182,6 @@ class Descent:
             return
         origin = self.archive.points[self.centre]
         axes = self.archive.numeric_axes(origin)
-        # Steps so short fail only if the pattern has missed a dependence.
         is_misled = self.pattern is not None and self._region.radius < CREEPING
         if not len(axes) or self.patience.is_spent(0 if is_misled else len(axes)):
             return
@@ -279,7 +280,8 @@ class Descent:
     def _probe(self, model: LocalModel, radius: float, rng: np.random.Generator) -> Array | None:
         if self.pattern is not None:  # one probe of all parameters is an equation for every entry
             return probes.scattered(model.window.origin, model.window.axes, radius * 1 / 2, rng)
-        wanted = COVERAGE if model.n_components else COVERAGE_FOR_VALUES
+        lacks_curvature = not model.n_components and is_short(len(self.archive))
+        wanted = COVERAGE_FOR_VALUES if lacks_curvature else COVERAGE
         wanted = COVERAGE_IN_NOISE if self._region.within_noise else wanted
         return probes.covering_probe(self.archive, model, radius, wanted)
 

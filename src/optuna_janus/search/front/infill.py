@@ -14,14 +14,12 @@ from optuna_janus.models.quadratic import Smoothing
 from optuna_janus.search.front.model import FrontModel, Shares, fit_shares, neighbourhood
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
-CANDIDATES, OFFERED = 160, 8
+CANDIDATES, OFFERED = 160, 8  # screened by the model, and offered to admission
 CONTESTANTS = 32  # front points that compete to be the centre
 NEAREST_RIVALS = 60  # front points that a candidate is measured against
-END_SHARE = 0.1  # a gain at an end looks small beside the whole front, so the ends get turns
-END_BIAS = 10  # the weight of an end's objective in a step's direction; the others have about 1
-STEP = 0.2  # of the neighbourhood's radius; at an end, up to all of it
+STEP = 0.2  # of the neighbourhood's radius
 SLIDES, SLIDE_MARGIN = 3, 0.05  # back along the worst constraint, to this share of the step inside
-JUMP_BOUNDS = (0.01, 0.3)
+JUMP_BOUNDS = (0.01, 1.0)  # of the deviation, which is log-uniform
 BORROWING = 0.5  # of the jumps
 
 
@@ -111,8 +109,7 @@ class Infill(FromFront):
         archive, options, rng = self.archive, self.options, context.rng
         spans = archive.front.spans()
         front = archive.front.values / spans
-        end = int(rng.integers(len(spans))) if rng.random() < END_SHARE else None
-        index = pick_centre(front, rng) if end is None else int(front[:, end].argmin())
+        index = pick_centre(front, rng)
         centre, front = int(archive.front.rows[index]), front - front[index]
         front = front[smallest(lengths(front), NEAREST_RIVALS)]
         shares = self._shares_at(centre)
@@ -121,19 +118,17 @@ class Infill(FromFront):
             return
         smoothings = self._smoothing.and_neighbours(context.number, len(window.rows))
         model = FrontModel(archive, window, spans, options.fit, shares, smoothings)
-        points, scores = self._screen(model, self._steps(model, end, rng), front, end)
+        points, scores = self._screen(model, self._steps(model, rng), front)
         basis = Basis.WEIGHTED if model.uses_vector else Basis.VALUES
         note = Note(Origin.INFILL, basis, smoothing=tuple(model.smoothing))
         for point in points[smallest(-scores, OFFERED)]:
             yield Candidate(point, note)
 
-    def _steps(self, model: FrontModel, end: int | None, rng: np.random.Generator) -> Array:
+    def _steps(self, model: FrontModel, rng: np.random.Generator) -> Array:
         """Random mixes of the objectives' descent directions, plus noise on a few or many axes."""
         origin = model.window.origin
         start, d = origin[model.axes], len(model.axes)
         mixes = rng.standard_exponential((CANDIDATES, len(model.slopes)))
-        if end is not None:
-            mixes[:, end] += END_BIAS
         ascent = mixes @ unit_rows(model.slopes)
         ascent[((start <= 0) & (ascent > 0)) | ((start >= 1) & (ascent < 0))] = 0
         moved = rng.random((CANDIDATES, d)) < d ** -rng.random((CANDIDATES, 1))
@@ -141,15 +136,10 @@ class Infill(FromFront):
         noise = rng.standard_normal((CANDIDATES, d)) * moved
         noise[::2] = model.metric(self.options.damping).shape(noise[::2])
         steps = unit_rows(noise) - 2 * rng.random((CANDIDATES, 1)) * unit_rows(ascent)
-        if self.options.sigma is not None:
-            size = self.options.sigma * d**0.5
-        else:
-            size = model.radius * (STEP if end is None else STEP ** rng.random())
+        size = STEP * model.radius if self.options.sigma is None else self.options.sigma * d**0.5
         return steps * np.maximum(size, self.archive.cube.spacing(origin)[model.axes])
 
-    def _screen(
-        self, model: FrontModel, steps: Array, front: Array, end: int | None
-    ) -> tuple[Array, Array]:
+    def _screen(self, model: FrontModel, steps: Array, front: Array) -> tuple[Array, Array]:
         """The legal points that the steps lead to, and how far each should stick out."""
         origin, slopes = model.window.origin, model.constraint_slopes
         start = origin[model.axes]
@@ -163,7 +153,7 @@ class Infill(FromFront):
         points[:, model.axes] += steps
         points = self.archive.cube.snap(points)
         changes, constraints = model.predict(points[:, model.axes])
-        scores = protrusion(changes, front) if end is None else -changes[:, end]
+        scores = protrusion(changes, front)
         if len(slopes):
             violations = np.maximum(constraints, 0).sum(axis=1)
             scores = np.where(violations > 0, scores.min() - violations, scores)

@@ -12,9 +12,9 @@ from optuna_janus.models.metric import Metric
 from optuna_janus.models.neighbours import Window, nearest
 from optuna_janus.models.quadratic import Curvature, Design, Quadratic, Smoothing
 
-NEIGHBOURS_PER_PARAMETER = 6
-MOST_NEIGHBOURS = 400
-MOST_GROUPS = 200
+NEIGHBOURS_PER_PARAMETER = 6  # enough for the slopes and the diagonal curvature
+MOST_NEIGHBOURS = 400  # a fit costs the cube of its size
+MOST_GROUPS = 200  # of adjacent entries that share a weight, which bounds the CPU
 CURVATURE = Curvature(full=0.3, diagonal=1.0, isotropic=0.0)
 
 

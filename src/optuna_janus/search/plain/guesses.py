@@ -9,8 +9,7 @@ from optuna_janus.data.arrays import Array, reflect
 from optuna_janus.data.note import Note, Origin
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 
-TRIES = 20
-RESTART_MARGIN = 0.15  # simulators often fail or level off near their bounds
+TRIES = 20  # random points offered to admission
 # A parameter that seemed to be added may prove conditional. Its old trial is then not repeated.
 SLIGHT_MOVE = 1e-6
 

@@ -11,10 +11,9 @@ from optuna_janus.search.plain.guesses import random_candidates
 from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.search.transfer.prior import LEAST_TRIALS
 
-PORTFOLIO = 5
+PORTFOLIO = 5  # trials; by then the target's own values say which source to trust
 LEAST_TRUST = 0.45  # of the full trust, for the opening to follow the sources
-TIE_BREAK = 0.05  # among points that add nothing, those that are good anyway come first
-OFFERED = 100
+OFFERED = 100  # to admission, which may refuse repeats
 
 
 class Portfolio(Proposer):
@@ -42,7 +41,8 @@ class Portfolio(Proposer):
 
     def _ranked_pool(self, pool: Array, evidence: Evidence, context: Context) -> Array:
         """By how much each point would improve on the trials so far, in each source."""
-        predict, mix = self._gatherer.predict, evidence.mix(context.rng)
+        predict, m = self._gatherer.predict, evidence.values.shape[1]
+        mix = context.rng.dirichlet(np.ones(m)) if len(evidence.values) else np.full(m, 1 / m)
         if self._at_pool is None:
             self._at_pool = predict(self._gatherer.conditions(0).mask(pool))
         at_pool = self._at_pool[:, evidence.sources] @ mix
@@ -50,7 +50,7 @@ class Portfolio(Proposer):
         best = (predict(tried, evidence.sources) @ mix).min(axis=0, initial=np.inf)
         available = np.ones(len(pool), bool)
         for _ in range(context.pending.unknown + 1):  # earlier workers take the earlier picks
-            losses = (np.minimum(at_pool, best) + TIE_BREAK * at_pool) @ evidence.weights
+            losses = np.minimum(at_pool, best) @ evidence.weights
             order = smallest(np.where(available, losses, np.inf), OFFERED)
             best = np.minimum(best, at_pool[order[0]])
             available &= (pool != pool[order[0]]).any(axis=1)

@@ -7,7 +7,7 @@ from optuna_janus.data.cube import Cube
 from optuna_janus.models.embedding import Embedding
 from optuna_janus.search.transfer.source import SourceModel, SourceStack
 
-POOL_SIZE = 600
+POOL_SIZE = 600  # points over all sources, each of which predicts them all
 POOL_WIDTH = 0.18  # of the kernels around a source's promising trials
 MOST_EXACT = 10  # of those trials that enter the pool unchanged
 GRID_SIZE = 128  # random points on which densities are compared

@@ -6,9 +6,10 @@ import numpy as np
 
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.gp import GaussianProcess, Warp, matern, tune
+from optuna_janus.models.gp import AMPLITUDES, GaussianProcess, Warp, matern, tune
 
-MOST_TRIALS = 300
+BEST, OTHERS = 100, 200  # the trials that are fitted of a large source
+PROMISING = 10  # one trial in so many, as in TPE
 MOST_PAIRS = 2**22  # of points and source trials in memory at once
 
 
@@ -30,14 +31,14 @@ def fit_source(
 ) -> SourceModel:
     """The trials are ordered best first."""
     order = np.arange(len(points))
-    if len(order) > MOST_TRIALS:  # the best ones, and an even sample of the rest
-        rest = np.linspace(MOST_TRIALS // 3, len(order) - 1, 2 * MOST_TRIALS // 3).astype(int)
-        order = order[np.r_[: MOST_TRIALS // 3, rest]]
+    if len(order) > BEST + OTHERS:  # the best ones, and an even sample of the rest
+        rest = np.linspace(BEST, len(order) - 1, OTHERS).astype(int)
+        order = order[np.r_[:BEST, rest]]
     points, values, violations = points[order], values[order], violations[order]
     if violations[0] == 0:
         values = np.where(violations[:, None] > 0, values.max(axis=0), values)
     inputs, no_features = embedding(points), np.empty((len(points), 0))
-    never_set = np.append(np.isnan(points).all(axis=0), np.zeros(4, bool))
+    never_set = np.append(np.isnan(points).all(axis=0), np.zeros(len(AMPLITUDES), bool))
     fits = []
     for y in values.T:
         tuning = tune(embedding, inputs, y, np.zeros(len(y)), no_features, trends=False)
@@ -52,7 +53,7 @@ def fit_source(
         quality = max(1 - np.mean(model.left_out_errors() ** 2), 0) * z.any()
         fits.append((quality, settings[:-4], rows, model.amplitude * model.dual, model.dual.sum()))
     qualities, relevances, rows, duals, offsets = map(np.array, zip(*fits, strict=True))
-    promising = points[: max(2, len(points) // 10)]
+    promising = points[: max(2, len(points) // PROMISING)]
     return SourceModel(
         promising, points, qualities.mean(), relevances.mean(axis=0), rows, duals, offsets
     )
