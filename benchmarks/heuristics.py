@@ -41,6 +41,7 @@ HEURISTICS = {
         ({"NEARBY": inf}, (*VECTORS, FUNCTIONS)),
         ({"SHORT_FOR_LOSSES": 1}, (LOSSES, WIDE)),
     ],
+    "search.descent.restarts": [({"LONGEST_TURN": inf}, (LONG,))],
     "search.descent.parallel": [({"VARIATIONS": ()}, (ROUNDS,))],
     "search.cma.proposer": [
         ({"SHARE_WITH_VECTOR": 0}, (FAR, TEXTBOOK, *NOISE)),

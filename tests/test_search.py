@@ -107,3 +107,12 @@ def test_descents_on_bare_values_claim_less_beside_an_integer():
 
     assert claim(FloatDistribution(0, 8)) == pytest.approx(1, abs=1e-3)
     assert claim(IntDistribution(0, 8)) == 0.3
+
+
+def test_a_descent_that_creeps_on_bare_values_does_not_keep_its_turn_for_ever(archive):
+    descents = Descents(archive, StepOptions())
+    for row in range(100):
+        note = Note("step", turn=1, descent=1, anchor=row, radius=1e-4, expected=1e-9)
+        archive.append(np.full(2, 0.5 + row * 1e-5), [1 - row * 1e-9], note=note)
+        descents.observe(row)
+    assert not descents.keeps_turn(100)

@@ -96,7 +96,7 @@ class JanusSampler(StorageBackedSampler):
         pca_k: Principal directions of the PCA surrogates; "auto" is about ``sqrt(d)``.
         cmix_mode: "candidates" (a fixed share of CMIX draws), "portfolio" (the share follows
             their success), "reshape" (blend the metric into the host's covariance) or "auto" (a
-            portfolio, and reshaping as far as the model predicts well).
+            portfolio and reshaping, as far as the model predicts well).
         cmix_candidate_frac: That share, or its ceiling.
         cmix_candidate_center: Centre of CMIX draws: "mean", "best", "elite" or "archive".
         cmix_candidate_cov: Their covariance: "metric", "host" or "blend".

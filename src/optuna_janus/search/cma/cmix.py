@@ -48,13 +48,13 @@ class Cmix:
         self.active = options.mode == "reshape" or options.share > 0
         self._metric: Metric | None = None
         self._model: LocalModel | None = None
-        self._weight = 0.0
+        self._weight = self._trust = 0.0
         self._success = 0.5
 
     def refresh(self, model: LocalModel, cma: Cma, trust: float) -> None:
         """``trust``, from 0 to 1, is how well the models have predicted the members."""
         options, window = self.options, model.window
-        self._model, self._metric = model, None
+        self._model, self._metric, self._trust = model, None, trust
         rank = min(model.n_components or len(window.axes), len(window.rows))
         automatic = options.weight_base * rank / len(window.axes)
         automatic = min(max(automatic, options.weight_min), options.weight_max)
@@ -77,6 +77,8 @@ class Cmix:
         if options.mode in ("auto", "portfolio"):
             # All of it if half of them rank in the better half; none if a quarter do.
             share *= min(max(4 * self._success - 1, LEAST_OF_CEILING), 1)
+        if options.mode == "auto":  # a poor model's draws only take the place of the host's own
+            share *= self._trust
         count = min(int(share * cma.popsize + rng.random()), cma.popsize - 1)
         if not count:
             return np.empty((0, d))

@@ -20,6 +20,7 @@ from optuna_janus.search.proposer import Candidate, Context, Proposer
 from optuna_janus.search.shares import fading, is_short, steps_lead
 
 MINOR_SHARE = 0.3  # on bare values: once CMA-ES has come in, or beside discrete parameters
+LONGEST_TURN = 20  # trials per parameter: on a rough surface, tiny gains of a value go on for ever
 NEWS = 1e-3  # of the remaining loss: a smaller gain is no reason to descend from there again
 
 
@@ -61,10 +62,14 @@ class Descents(Proposer):
         return not count or self._leads_at(count) or not is_short(count)
 
     def keeps_turn(self, count: int) -> bool:
-        """In a short study, steps on bare values have to earn each trial; their probes do not."""
+        """In a short study, steps on bare values have to earn each trial; their probes do not.
+
+        In a long one, a descent on bare values that goes on and on has to share.
+        """
         archive, descent = self.archive, self._descent
         if self._explores(count):
-            return True
+            longest = LONGEST_TURN * (archive.cube.dimension + 1)
+            return descent is None or len(descent.rows) < longest or steps_lead(archive, count)
         if descent is not None and descent.is_opening and not archive.cube.categorical.any():
             return True
         return archive.notes[count - 1].origin == Origin.STEP and bool(archive.gain[count - 1])
