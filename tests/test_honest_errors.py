@@ -116,11 +116,12 @@ def test_rounded_output_gets_its_errors(digits):
     assert listed(result.stderr) == pytest.approx(CLASSICAL, rel=0.15)
 
 
-def test_a_crowd_of_trials_around_the_best_does_not_shrink_the_errors_of_rounded_output():
-    rng, matrix = np.random.default_rng(0), np.random.default_rng(1).standard_normal((60, 2))
-    data = 0.05 * rng.standard_normal(60)
-    study = optuna.create_study()
-    for x in [*rng.normal(0, 0.3, (30, 2)), *rng.normal(0, 0.01, (120, 2))]:
+def test_a_crowd_of_trials_around_the_best_does_not_blur_the_errors_of_rounded_output():
+    rng = np.random.default_rng(0)
+    matrix = np.random.default_rng(1).standard_normal((60, 2)) @ [[1, 1], [0, 0.15]]
+    data, study = 0.05 * rng.standard_normal(60), optuna.create_study()
+    offsets = np.vstack([rng.normal(0, 0.3, (30, 2)), rng.normal(0, 0.04, (120, 2))])
+    for x in np.linalg.lstsq(matrix, data, rcond=None)[0] + offsets:
         study.enqueue_trial({"x0": x[0], "x1": x[1]})
     study.optimize(lambda t: set_residuals(t, (matrix @ point(t, 2)).round(2) - data), 150)
     exact = data.std() * np.linalg.inv(matrix.T @ matrix).diagonal() ** 0.5

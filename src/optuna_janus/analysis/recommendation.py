@@ -27,8 +27,10 @@ TRIALS_PER_SLOPE = 3  # with fewer, curvature and noise cannot be told apart
 
 
 def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
-    rows = archive.modelled(np.arange(len(archive)), len(archive))
-    window = nearest(archive, best, rows, LARGE_WINDOW)
+    # Of many repeats one is lucky, and their tiny distances would set the model's scale.
+    rows = archive.modelled(np.delete(np.arange(len(archive)), archive.checks), len(archive))
+    centre = archive.best(rows) if best in archive.checks else best
+    window = nearest(archive, best if centre is None else centre, rows, LARGE_WINDOW)
     if len(window.rows) < TRIALS_PER_SLOPE * len(window.axes) or not len(window.axes):
         return None
     levels = itertools.product(range(2, 8), range(0, 9, 2), (3, 4, 5, 6) if noisy else (0, 3, 4, 5))
