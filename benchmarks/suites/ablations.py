@@ -54,8 +54,9 @@ def blocks():
     for (suite, name, seeds, most_trials), heuristics in _heuristics_by_work().items():
         whole = importlib.import_module(f"benchmarks.suites.{suite}").SUITE
         (group,) = Selection((name,), tuned_only=True).of(whole)
+        committed = committed_targets(suite)
         for case in group.cases:
-            targets = committed_targets(suite)[name, case.name]["targets"]
+            targets = committed[name, case.name]["targets"]
             for seed in range(FIRST_SEED, FIRST_SEED + seeds):
                 job = Job(OURS, seed, min(case.budget, most_trials), min(targets))
                 keys = {

@@ -14,7 +14,7 @@ from optuna_janus.models.failures import TOO_RISKY, recent_risk
 from optuna_janus.search.proposer import Candidate, Context
 
 RANDOM_TRIES = 200  # before a finite space is enumerated
-LARGEST_ENUMERATION = 100_000  # points; that takes seconds
+LARGEST_ENUMERATION = 100_000  # points; each is judged in turn
 # Racing processes move their points by their own streams. Running trials have ten times this
 # tolerance, so a moved point still counts as taken.
 NUDGE = 1e-11

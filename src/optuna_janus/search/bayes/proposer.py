@@ -104,7 +104,7 @@ class Bayes(Proposer):
         acquisition = Acquisition(
             gatherer.embed, evidence, self._current_tunings(evidence), running, rng
         )
-        # A running trial claims all that is nearer to it than any finished one.
+        # A running trial claims the ball that reaches to its nearest finished one.
         claimed = squared_distances(running[0], evidence.inputs).min(axis=1)
         failing = self.archive.failed[: len(self.archive)][-FAILURE_MEMORY:].sum() > 1
         too_risky = TINY if failing else TOO_RISKY

@@ -14,7 +14,7 @@ from optuna_janus.search.options import CmixOptions
 MEMORY = 0.9  # per CMIX member
 MOST_OBJECTIVES = 30  # that moocore can sort by
 LEAST_OF_CEILING = 0.1  # so that a losing streak can end
-ARCHIVE_CENTRES = 8  # more than a generation has CMIX members
+ARCHIVE_CENTRES = 8  # each costs a pass over the window
 
 
 def spread_out_leaders(archive: Archive, model: LocalModel) -> Array:
