@@ -145,6 +145,24 @@ def test_under_noise_the_recommendation_halves_the_excess_loss(record, n_trials)
     assert recommended < best / 2
 
 
+def test_trials_far_worse_than_the_best_do_not_bend_the_recommendation():
+    times, rng, excess = np.linspace(0, 10, 200), np.random.default_rng(0), []
+
+    def misses(gain, rate, level):
+        return gain * np.exp(-rate * times) + level - 3 * np.exp(-0.6 * times) - 0.5
+
+    def objective(trial):
+        gain = trial.suggest_float("gain", 0.1, 30, log=True)
+        rate = trial.suggest_float("rate", 0.03, 5, log=True)
+        r = misses(gain, rate, trial.suggest_float("level", -2, 3))
+        return set_residuals(trial, r + rng.normal(0, 0.2, len(r)))
+
+    for seed in range(6):
+        study = run(JanusSampler(seed=seed), objective, 100)  # with a restart
+        excess.append(np.sum(misses(**recommend(study)) ** 2))
+    assert np.median(excess) < 0.04  # the noise's own in one residual
+
+
 def test_noisy_values_get_a_recommendation_that_is_feasible_and_within_dependent_ranges():
     rng = np.random.default_rng(0)
 

@@ -21,26 +21,27 @@ from optuna_janus.study import private
 from optuna_janus.study.history import History
 
 DIFFERENCE = 1e-6
-WITHIN_REACH = 300  # deviations of the noise
+WITHIN_REACH = 100  # deviations of the noise
 WALL_TRIALS = 20  # per parameter
 TRIALS_PER_SLOPE = 3  # with fewer, curvature and noise cannot be told apart
 
 
-def _smoothed(archive: Archive, best: int, noisy: bool) -> LocalModel | None:
+def _smoothed(archive: Archive, rows: Array, noisy: bool) -> LocalModel | None:
     # Of many repeats one is lucky, and their tiny distances would set the model's scale.
-    rows = archive.modelled(np.delete(np.arange(len(archive)), archive.checks), len(archive))
-    centre = archive.best(rows) if best in archive.checks else best
-    window = nearest(archive, best if centre is None else centre, rows, LARGE_WINDOW)
+    rows = archive.modelled(np.setdiff1d(rows, archive.checks), len(archive))
+    if (centre := archive.best(rows)) is None:
+        return None
+    window = nearest(archive, centre, rows, LARGE_WINDOW)
     if len(window.rows) < TRIALS_PER_SLOPE * len(window.axes) or not len(window.axes):
         return None
     levels = itertools.product(range(2, 8), range(0, 9, 2), (3, 4, 5, 6) if noisy else (0, 3, 4, 5))
     return fit_local(archive, window, FitOptions(), Prior([Smoothing(*own) for own in levels]))[0]
 
 
-def _noisy_model(archive: Archive, best: int) -> tuple[LocalModel, float] | None:
-    """With the size of the noise; None unless the trials show any."""
-    noisy = repeats_differ(archive)
-    if noisy is False or (model := _smoothed(archive, best, bool(noisy))) is None:
+def _noisy_model(archive: Archive) -> tuple[LocalModel, float] | None:
+    """Of all trials near the best, with the size of the noise; None unless they show any."""
+    noisy, rows = repeats_differ(archive), np.arange(len(archive))
+    if noisy is False or (model := _smoothed(archive, rows, bool(noisy))) is None:
         return None
     if noisy:
         repeats = repeats_of(archive, archive.checks[-1])
@@ -50,18 +51,24 @@ def _noisy_model(archive: Archive, best: int) -> tuple[LocalModel, float] | None
     return (model, noise) if 2 * noise > values[len(model.window.axes) + 1] - values[0] else None
 
 
-def _optimum_of_process(archive: Archive, noise: float) -> tuple[int, Array]:
+def _within_reach(archive: Archive, noise: float) -> Array:
+    """Best first. Trials that are far worse, as of a restart, would only bend a model."""
+    rows = np.flatnonzero(archive.inside[: len(archive)])
+    rows = rows[np.lexsort((archive.values[rows, 0], archive.violation[rows]))]
+    return rows[
+        np.abs(archive.values[rows, 0] - archive.values[rows[0], 0]) <= WITHIN_REACH * noise
+    ]
+
+
+def _optimum_of_process(archive: Archive, rows: Array) -> tuple[int, Array]:
     """The feasible trial with the least mean under a Gaussian process, and the minimum near it.
 
     A quadratic of noisy values can have its minimum far from every trial. The process works in
-    the box of the trials that are within reach of the best, however small that is.
+    the box of these trials, however small that is.
     """
     from scipy.optimize import minimize
 
-    cube, rows = archive.cube, np.flatnonzero(archive.inside[: len(archive)])
-    rows = rows[np.lexsort((archive.values[rows, 0], archive.violation[rows]))]
-    close = np.abs(archive.values[rows, 0] - archive.values[rows[0], 0]) <= WITHIN_REACH * noise
-    rows = rows[close][:: 1 + close.sum() // LARGE_WINDOW]
+    cube, rows = archive.cube, rows[:: 1 + len(rows) // LARGE_WINDOW]
     points = archive.points[rows]
     low = np.where(cube.discrete, 0, np.fmin.reduce(points))
     span = np.where(cube.discrete, 1, np.fmax.reduce(points) - low + SAME_POINT)
@@ -107,12 +114,13 @@ def recommend(study: Study) -> dict[str, Any]:
     if history.archive.violation[best] > 0:
         raise ValueError("No trial of the study is feasible; report(study) shows the closest.")
     archive, space, point = history.archive, history.space, None
-    if (found := _noisy_model(archive, best)) is not None:
-        model, noise = found
+    if (found := _noisy_model(archive)) is not None:
+        model, rows = found[0], _within_reach(archive, found[1])
         if model.n_components and not space.relative:
+            model = _smoothed(archive, rows, True) or model
             point = best_point(model, archive.cube, float(np.median(lengths(model.window.offsets))))
         else:
-            best, point = _optimum_of_process(archive, noise)
+            best, point = _optimum_of_process(archive, rows)
     params = dict(history.regime.records[best].trial.params)
     if point is None or space.relative or _may_fail(archive, best, point):
         return params
