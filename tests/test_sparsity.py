@@ -29,6 +29,37 @@ def test_group_tests_never_rule_out_a_true_dependence():
     assert pattern.possible[matrix != 0].all()
 
 
+def test_the_sizes_of_the_changes_single_out_the_true_dependences():
+    rng = np.random.default_rng(0)
+    matrix = sum(np.roll(np.diag(rng.uniform(1, 3, 100)), k, axis=1) for k in (-1, 0, 1))
+    pattern = Pattern(100, np.arange(100))
+    while not pattern.is_measured:
+        offset = np.bincount(group := pattern.group(rng), rng.random(len(group)) + 1, 100)
+        pattern.observe(offset, np.ones(100), 1 + matrix @ offset)
+    assert (pattern.likely == (matrix != 0)).all(axis=1).mean() > 0.7
+    assert pattern.likely[matrix != 0].mean() > 0.99
+    assert pattern.possible.sum() > 2 * pattern.likely.sum()
+    assert (pattern.weights()[matrix != 0] > 0).all()
+
+
+def test_a_later_probe_of_a_group_drops_and_adds_dependences():
+    pattern = Pattern(2, np.arange(3))
+    pattern.refine(np.array([1, 1, 0]), np.ones(2), np.array([1, 2]))
+    assert pattern.possible.tolist() == [[False, False, True], [True, True, True]]
+    pattern.refine(np.array([0, 1, 0]), np.ones(2), np.array([2, 1]))
+    assert pattern.possible.tolist() == [[False, True, True], [True, False, True]]
+
+
+def test_probes_of_small_losses_are_short_enough_to_keep_the_signs():
+    def objective(trial):
+        r = chain(point(trial, 60)) - chain(TRUTH / 1000)
+        set_component_losses(trial, r * r)
+        return float(r @ r)
+
+    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 50)
+    assert study.best_value < 1e-5 * trials(study)[0].value
+
+
 def chain(x):
     return np.sin(x) + 0.5 * np.roll(x, 1) + 0.3 * x * np.roll(x, -1)
 
@@ -188,14 +219,15 @@ def test_an_outage_ends_a_batch():
     assert not batches.left
 
 
-def test_the_slopes_of_a_dense_entry_are_measured_too(monkeypatch):
+@pytest.mark.parametrize("seed", [0, 2])
+def test_the_slopes_of_a_dense_entry_are_measured_too(seed, monkeypatch):
     monkeypatch.setattr("optuna_janus.models.sparsity.LARGE_KERNELS", 1e4)
 
     def objective(trial):
         x = point(trial, 60)
         return set_residuals(trial, np.append(mixed(x) - mixed(TRUTH), (x - TRUTH).sum()))
 
-    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 150)
+    study = run(JanusSampler(x0={"x0": 0}, seed=seed), objective, 150)
     slopes = sensitivity(History.of(study).archive).slopes
     assert np.isnan(slopes).mean() > 0.6
     assert slopes[-1] == pytest.approx(4, rel=0.05)

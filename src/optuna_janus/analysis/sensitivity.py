@@ -1,4 +1,4 @@
-"""The slopes of the vector at the best trial, and those that the search has proven to be zero."""
+"""The slopes of the vector at the best trial, and those that the search has found to be zero."""
 
 from dataclasses import dataclass
 
@@ -42,13 +42,13 @@ def _as_searched(archive: Archive, centre: int, pattern: Pattern | None) -> Sens
     size = pattern.window_size() if pattern else automatic_size(d, slopes_suffice=True)
     window = window_around(archive, len(archive), centre, size, 0.0)
     entries = archive.components(np.array([centre]))[0]
-    possible = pattern.possible if pattern else np.ones((len(entries), d), bool)
-    if possible.shape != (len(entries), d) or not window.has_vectors:
+    depends = pattern.likely if pattern else np.ones((len(entries), d), bool)
+    if depends.shape != (len(entries), d) or not window.has_vectors:
         return None
     if pattern is None and len(window.rows) < d + 2:
         return None
     smoothings = Smoothing(noise=3 * bool(pattern and pattern.is_noisy)).and_neighbours()
-    prior = Prior(smoothings, masks=possible if pattern else None, by_entry=True)
+    prior = Prior(smoothings, masks=pattern.weights() if pattern else None, by_entry=True)
     model = fit_local(archive, window, FitOptions(), prior)[0]
     if model.n_components < len(entries):
         return None
@@ -56,11 +56,12 @@ def _as_searched(archive: Archive, centre: int, pattern: Pattern | None) -> Sens
     units = np.divide(entries, recorded, out=np.zeros(len(entries)), where=recorded != 0)
     units[recorded == 0] = lengths(entries) / (lengths(recorded) or 1.0) or 1.0
     slopes = model.regression.slopes[: len(entries)] * units[:, None]
-    return Sensitivity(window.axes, np.where(possible, slopes, np.nan))
+    return Sensitivity(window.axes, np.where(depends, slopes, np.nan))
 
 
-def _dense(archive: Archive, near: Neighbourhood) -> Sensitivity | None:
-    if (fit := linearise(archive, near)) is None:
+def _dense(archive: Archive, near: Neighbourhood, entries: Array | float = 1) -> Sensitivity | None:
+    """The smoothing suits those ``entries`` that are 1."""
+    if (fit := linearise(archive, near, entries)) is None:
         return None
     slopes = fit.jacobian[: len(fit.units)] * fit.units[:, None]
     if not archive.is_signed(near.centre):
@@ -76,8 +77,8 @@ def sensitivity(archive: Archive) -> Sensitivity | None:
     if pattern is None or (found := _as_searched(archive, near.centre, pattern)) is None:
         # With many parameters, the only probes may lie too far off for a careful Jacobian.
         return _dense(archive, near) or _as_searched(archive, near.centre, None)
-    crowded = pattern.possible.sum(axis=1) > pattern.window_size()  # more slopes than trials
-    if crowded.any() and (dense := _dense(archive, near)) is not None:
+    crowded = pattern.likely.sum(axis=1) > pattern.window_size()  # more slopes than trials
+    if crowded.any() and (dense := _dense(archive, near, crowded * 1.0)) is not None:
         measured = np.ix_(crowded, np.isin(found.axes, dense.axes))
         found.slopes[measured] = dense.slopes[crowded]
     return found

@@ -148,7 +148,7 @@ class Prior:
         signs: Of component losses, from the fit before.
         stretch: From the fit before; None keeps all directions alike.
         sources: Earlier studies of the same vector.
-        masks: The parameters that each entry may depend on; None for all.
+        masks: The prior size of each entry's slopes, 0 for no dependence; None for all alike.
         by_entry: Whether the outputs must stay the entries; a step needs only a rotation of them.
     """
 

@@ -4,16 +4,18 @@ Probes then move all parameters at once, and each entry's few are found by forwa
 selection. Should the Jacobian prove dense, such probes still measure it.
 """
 
+from itertools import islice
+
 import numpy as np
 
 from optuna_janus.data.arrays import TINY, Array, lengths, unit_rows
-from optuna_janus.models.sparsity import Pattern
+from optuna_janus.models.pursuit import selections
+from optuna_janus.models.sparsity import MOST_SLOPES, Pattern
 
 PEAK, IN_PEAK = 0.1, 0.6  # a probe moves few entries if that share of them has this of the change
 UNEXPLAINED = 0.15  # of the squared changes: with more, an entry may depend on any parameter
 PROBES_PER_PARAMETER = 3  # of one entry; with fewer, chance explains it as well
 SHORTENING = 0.5  # shorter probes drown in the noise
-MOST_SLOPES = 300_000  # entries times parameters
 
 
 def may_hide_sparsity(changes: Array) -> bool:
@@ -28,21 +30,13 @@ def pursue(offsets: Array, changes: Array) -> tuple[Array, Array]:
 
     Their number minimises the extended Bayesian information criterion (Chen and Chen, 2008).
     """
-    (n, d), entries, columns = offsets.shape, np.arange(changes.shape[1]), unit_rows(offsets.T)
-    rest, basis = changes.T.copy(), np.empty((len(entries), 0, n))
-    order, left = np.full((len(entries), d), n), [lengths(rest) ** 2]
-    unused = np.ones(order.shape)  # of each column, beside those that an entry has taken
-    for step in range(1, n // PROBES_PER_PARAMETER + 1):
-        picks = np.where(order < n, -1, (rest @ columns.T) ** 2 / (unused + 1e-9)).argmax(axis=1)
-        order[entries, picks], new = step, columns[picks][:, None]
-        new = unit_rows(new - new @ basis.transpose(0, 2, 1) @ basis)
-        unused = np.maximum(unused - (new[:, 0] @ columns.T) ** 2, 0)
-        rest -= new[:, 0] * (new[:, 0] * rest).sum(axis=1, keepdims=True)
-        basis, left = np.concatenate([basis, new], axis=1), [*left, lengths(rest) ** 2]
+    (n, d), entries = offsets.shape, np.arange(changes.shape[1])
+    found = selections(offsets, changes, np.ones((len(entries), d), bool))
+    taken, left = map(np.array, zip(*islice(found, n // PROBES_PER_PARAMETER + 1), strict=True))
     prices = np.arange(len(left))[:, None] * np.log(n * d)
-    sizes = (n * np.log(np.array(left) + 1e-4 * left[0] + TINY) + prices).argmin(axis=0)
+    sizes = (n * np.log(left + 1e-4 * left[0] + TINY) + prices).argmin(axis=0)
     # A term that the noise hides costs more when it is missing than when it is spare.
-    return order <= np.minimum(sizes + 1, len(left) - 1)[:, None], np.array(left)[sizes, entries]
+    return taken[np.minimum(sizes + 1, len(left) - 1), entries], left[sizes, entries]
 
 
 class NoisyPattern(Pattern):
@@ -53,26 +47,26 @@ class NoisyPattern(Pattern):
     def __init__(self, noise: Array, axes: Array, signed: bool = True) -> None:
         super().__init__(len(noise), axes, signed)
         self._noise = noise**2 + np.median(noise**2)
-        self._offsets: list[Array] = []
-        self._changes: list[Array] = []
         self.group_size, self._noise_weight = len(axes), 0.0
         self.is_too_large = self.possible.size > MOST_SLOPES
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
         if self.is_too_large:
             return
-        length = lengths(offset[self.axes])
-        self._offsets.append(offset[self.axes] / length)
-        self._changes.append((after - before) / length)
-        self._noise_weight += length**-2
+        self._keep(offset[self.axes], after - before)
+        self._noise_weight += lengths(offset[self.axes]) ** -2
         self.n_probes += 1
         changes = np.array(self._changes)
         supports, left = pursue(np.array(self._offsets), changes)
         allowed = np.maximum(
             UNEXPLAINED * lengths(changes.T) ** 2, self._noise_weight * self._noise
         )
-        self.possible = supports | (left > allowed)[:, None]
+        self.possible = self.likely = supports | (left > allowed)[:, None]
         self._check_size()
+
+    def refine(self, offset: Array, before: Array, after: Array) -> None:
+        if self.n_probes < len(self.axes):
+            self.observe(offset, before, after)
 
     def shortening(self, n_moved: int) -> float:
         return SHORTENING

@@ -23,18 +23,18 @@ SMALL = 1e6  # entries of all kernels: a copy for each output is then faster tha
 
 
 class SparseDesign:
-    """``masks`` has a row of parameters for each output."""
+    """``masks`` has the prior size of each output's (row) slope along each parameter."""
 
     def __init__(self, design: Design, masks: Array) -> None:
         self.design, self.masks = design, masks
         patterns, self.pattern = np.unique(masks, axis=0, return_inverse=True)
         self.offsets = design.directions * design.relative[:, None]  # in units of the reach
-        squares, prior = self.offsets**2, design.curvature
-        self._linear = np.empty((len(patterns), len(squares), len(squares)))
+        n, prior = len(self.offsets), design.curvature
+        self._linear = np.empty((len(patterns), n, n))
         self._second_order = np.empty_like(self._linear)
         for linear, second, own in zip(self._linear, self._second_order, patterns, strict=True):
-            np.matmul(v := self.offsets[:, own], v.T, out=linear)
-            np.matmul(v := squares[:, own], v.T, out=second)
+            np.matmul(v := self.offsets[:, own > 0] * own[own > 0], v.T, out=linear)
+            np.matmul(v := v * v, v.T, out=second)
             second *= prior.diagonal
             second += prior.full * linear**2
         self._sizes = np.einsum("pii->pi", self._linear).copy()
@@ -90,10 +90,10 @@ class SparseQuadratic(Quadratic):
         bend, _, noise = design.variances(dense.smoothing)
         whitened = sparse.whiten(inverses, changes)
         duals = sparse.whiten(inverses.transpose(0, 2, 1), whitened.T)
-        self._dense, self._masks, self._trials = dense, sparse.masks * 1.0, sparse.offsets
+        self._dense, self._masks, self._trials = dense, sparse.masks**2, sparse.offsets
         self._unit = design.stretch.scales / design.reach
         self._duals = bend * design.curvature.full * duals
-        self._bends = bend * design.curvature.diagonal * duals @ sparse.offsets**2 * self._masks
+        self._bends = bend * design.curvature.diagonal * duals @ sparse.offsets**2 * self._masks**2
         self._own_slopes = duals @ sparse.offsets * self._masks
         self.centre = dense.centre.copy()
         self.centre[:m] = dense.recorded[:m] + noise * duals.sum(axis=1)

@@ -1,11 +1,15 @@
 """Which parameters each entry of the vector depends on, by group testing.
 
-An entry that a probe leaves exactly unchanged does not depend on what the probe moved.
+An entry that a probe leaves exactly unchanged does not depend on what the probe moved. Of the
+parameters that are left, a few usually explain the sizes of its changes.
 """
+
+from itertools import islice
 
 import numpy as np
 
-from optuna_janus.data.arrays import Array
+from optuna_janus.data.arrays import TINY, Array, lengths
+from optuna_janus.models.pursuit import selections
 
 SPARSE = 0.35  # of the entries: if a single parameter moves fewer, probes move groups
 LEAST_PARAMETERS = 12  # with fewer, groups save nothing
@@ -17,6 +21,10 @@ LARGE_KERNELS, MOST_KERNEL_ENTRIES = 1e7, 4e7
 BATCH = 1 / 3  # of an entry's parameters: a rough Jacobian often beats an exact one seldom
 SPARE_ROWS = 10  # in the fit to a batch, for the steps that follow it
 PROBES_PER_DEPENDENCE = 5  # that group tests take, per parameter of a typical entry
+MISFIT = 3e-3  # of an entry's changes: what curvature leaves of short probes
+SPARE_EQUATIONS = 3  # with fewer, chance explains the changes as well
+UNLIKELY = 0.03  # the prior size of a slope that the probes neither need nor rule out
+MOST_TERMS, MOST_SLOPES = 20, 300_000  # of forward selection: per entry; entries times parameters
 TIES, LEAST_TIES = 0.1, 5  # of the changed entries, and in all
 MOST_WATCHED = 100_000  # changes; rounding shows in far fewer
 SAME = 1e-14  # of an entry: sums may be rounded in another order
@@ -49,7 +57,10 @@ class Rounding:
 
 
 class Pattern:
-    """``possible[i, j]`` is False once entry i is known not to depend on axis j."""
+    """``possible[i, j]`` is False once entry i is known not to depend on axis j.
+
+    ``likely`` has those of the possible ones that the entry needs, where that is clear.
+    """
 
     is_noisy = False
 
@@ -59,29 +70,71 @@ class Pattern:
         self.axes, self.possible = axes, np.ones((n_entries, len(axes)), bool)
         self.moves, self.group_size = np.zeros(len(axes)), 1.0
         self.n_probes, self._equations = 0, np.zeros(n_entries)
+        self.likely = self.possible.copy()
         self._singles: list[float] = []
+        self._offsets: list[Array] = []
+        self._changes: list[Array] = []
         self.is_large = self.is_too_large = False
 
     def observe(self, offset: Array, before: Array, after: Array) -> None:
-        moved = np.abs(offset[self.axes]) > 1e-9
-        changed = has_changed(before, after)
-        unexplained = changed & ~self.possible[:, moved].any(axis=1)  # as in a product with a 0
+        """Take in a probe of the opening."""
+        moved, changed = self._moved(offset), has_changed(before, after)
         share = float(changed[self._open()].mean()) if self._open().any() else 1.0
-        self.possible[np.ix_(~changed, moved)] = False
-        self.possible[np.ix_(unexplained, moved)] = True
+        self.refine(offset, before, after)
         self._equations += changed
-        self.moves += moved
         self.n_probes += 1
         if moved.sum() == 1 and changed.any():
             self._singles.append(float(changed.mean()))
         growth = np.clip(RESPONDING / -np.log(np.clip(1 - share, 0.01, 0.9)), 1 / 2, 3)
         self.group_size = float(np.clip(moved.sum() * growth, 1, len(moved) / 2))
+        if self.possible.size <= MOST_SLOPES and self._foreseen_terms() <= MOST_TERMS:
+            self._keep(offset[self.axes] * moved, (after - before) * changed)
+            self.likely = self._explaining() if self.seems_sparse else self.likely
         self._check_size()
+
+    def refine(self, offset: Array, before: Array, after: Array) -> None:
+        """Take in a probe of a group, from anywhere."""
+        moved, changed = self._moved(offset), has_changed(before, after)
+        for mask in (self.possible, self.likely):
+            unexplained = changed & ~mask[:, moved].any(axis=1)  # as in a product with a 0
+            mask[np.ix_(~changed, moved)] = False
+            mask[np.ix_(unexplained, moved)] = True
+        self.likely &= self.possible
+        self.moves += moved
+
+    def _moved(self, offset: Array) -> Array:
+        return np.abs(offset[self.axes]) > 1e-9
+
+    def _keep(self, offset: Array, change: Array) -> None:
+        self._offsets.append(offset / (length := lengths(offset) + TINY))
+        self._changes.append(change / length)
+
+    def _explaining(self) -> Array:
+        """The fewest parameters that explain an entry's changes; else all possible ones."""
+        offsets, changes = np.array(self._offsets), np.array(self._changes)
+        likely, most_terms = self.possible.copy(), self._equations - SPARE_EQUATIONS
+        enough = (MISFIT * lengths(changes.T)) ** 2
+        found = islice(selections(offsets, changes, self.possible), MOST_TERMS + 1)
+        for n_terms, (taken, left) in enumerate(found):
+            covered = ((changes.T == 0) | (taken @ np.abs(offsets.T) > 0)).all(axis=1)
+            explained = (n_terms <= most_terms) & covered & (left <= enough)
+            likely[explained], most_terms[explained] = taken[explained], 0
+            if n_terms >= most_terms.max():
+                break
+        return likely
+
+    def weights(self) -> Array:
+        """The prior size of each slope."""
+        return np.maximum(self.likely, UNLIKELY * self.possible)
+
+    def _foreseen_terms(self) -> float:
+        return min(self._singles, default=0) * len(self.axes)
 
     def _check_size(self) -> None:
         if self.seems_sparse and not self.is_too_large:
-            n_kernels = len(set(map(bytes, np.packbits(self.possible, axis=1))))
-            foreseen = PROBES_PER_DEPENDENCE * min(self._singles, default=0) * len(self.axes)
+            masks = np.hstack([self.possible, self.likely])
+            n_kernels = len(set(map(bytes, np.packbits(masks, axis=1))))
+            foreseen = PROBES_PER_DEPENDENCE * self._foreseen_terms()
             size = self.n_probes if self.is_measured else max(self.n_probes, foreseen)
             self.is_large = self.is_measured and n_kernels * self._history() ** 2 > LARGE_KERNELS
             n_kernels = n_kernels if self.signed else len(self.possible)
@@ -91,7 +144,7 @@ class Pattern:
 
     def _open(self) -> Array:
         """The entries with more parameters in question than equations."""
-        return self.possible.sum(axis=1) > self._equations
+        return self.likely.sum(axis=1) > self._equations
 
     @property
     def seems_sparse(self) -> bool:
@@ -108,7 +161,7 @@ class Pattern:
         """A dense pattern saves little, and goes stale as peaks and fronts move."""
         if not self.seems_sparse or self.is_too_large:
             return False
-        return not self.is_measured or bool(self.possible.mean() <= SPARSE)
+        return not self.is_measured or bool(self.likely.mean() <= SPARSE)
 
     def group(self, rng: np.random.Generator) -> Array:
         """The axes for the next probe: those that have been moved least."""
@@ -121,7 +174,7 @@ class Pattern:
 
     def breadth(self) -> int:
         """How many parameters all but the densest entries depend on."""
-        return max(int(np.quantile(self.possible.sum(axis=1), ORDINARY)), 1)
+        return max(int(np.quantile(self.likely.sum(axis=1), ORDINARY)), 1)
 
     def _history(self) -> int:
         return self.n_probes + 2 * self.breadth() + 2

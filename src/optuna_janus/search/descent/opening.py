@@ -7,10 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_janus.data.archive import Archive
-from optuna_janus.data.arrays import Array, lengths, unit_rows
+from optuna_janus.data.arrays import TINY, Array, lengths, unit_rows
 from optuna_janus.data.note import Note, Origin
-from optuna_janus.models.noisy_sparsity import MOST_SLOPES, NoisyPattern, may_hide_sparsity
-from optuna_janus.models.sparsity import LEAST_PARAMETERS, Pattern, Rounding, has_changed
+from optuna_janus.models.noisy_sparsity import NoisyPattern, may_hide_sparsity
+from optuna_janus.models.sparsity import (
+    LEAST_PARAMETERS,
+    MOST_SLOPES,
+    Pattern,
+    Rounding,
+    has_changed,
+)
 from optuna_janus.search.descent.probes import scattered
 from optuna_janus.search.proposer import Candidate
 
@@ -18,6 +24,8 @@ ATTEMPTS = 3  # per direction: either side, then closer
 CLOSER, LONGER = 0.3, 10.0  # after two failures; after no response, as of rounded output
 SINGLES = 3  # always come first, since they can show sparsity
 AFTER_FAILED_GROUPS, RECOVERY = 0.3, 0.85  # on the length of group probes, and on its logarithm
+# Of losses, group probes are shortened until nearly all roots change by less than this share.
+NEARLY_ALL, SIGN_CHANGE, SHORTEST = 0.95, 0.1, 1e-3
 REPEAT = 1e-9  # the length of a probe for noise, which a cache of results would not answer
 LEAST_NOISE = 1e-5  # of a probe's effect
 MANY_AXES = 100  # with more, probes move all parameters at once
@@ -31,7 +39,8 @@ class Opening:
         self.archive, self.layout = archive, 0
         self.pattern: Pattern | None = None
         self.attempts: Counter[int] = Counter()
-        self.wants_repeat, self._caution = False, 1.0
+        self.wants_repeat = False
+        self._caution = self._for_signs = 1.0  # factors on the length of group probes
         self._first_changes: list[Array] = []
         self._measured: set[int] = set()
         self._rounding = Rounding()
@@ -62,12 +71,12 @@ class Opening:
             self._caution = max(self._caution * AFTER_FAILED_GROUPS, least)
 
     def refine(self, start: int, row: int) -> None:
-        """A later probe of all parameters may still correct a pattern that noise has blurred."""
+        """By a probe between the steps."""
         archive, pattern = self.archive, self.sparse_pattern
         alike = archive.layout[row] == self.layout and archive.branch[row] == archive.branch[start]
-        if pattern and pattern.is_noisy and alike and pattern.n_probes < len(pattern.axes):
+        if pattern and alike:
             offset = archive.points[row] - archive.points[start]
-            pattern.observe(offset, *archive.entries(np.array([start, row])))
+            pattern.refine(offset, *archive.entries(np.array([start, row])))
 
     def _learn(self, offset: Array, before: Array, after: Array, is_repeat: bool) -> None:
         assert self.pattern is not None
@@ -78,8 +87,14 @@ class Opening:
                 self.pattern = NoisyPattern(after - before, pattern.axes, pattern.signed)
             return
         pattern.observe(offset, before, after)
-        if not pattern.is_noisy and pattern.n_probes > SINGLES and pattern.seems_sparse:
-            self._look_for_rounding(pattern, offset, before, after)
+        if not pattern.is_noisy and pattern.seems_sparse:
+            # An entry that follows an integer says nothing of shorter probes.
+            on_grid = (self.archive.cube.discrete & (offset != 0))[pattern.axes]
+            changed = has_changed(before, after) & ~pattern.possible[:, on_grid].any(axis=1)
+            if not pattern.signed:
+                self._keep_signs(before[changed], after[changed])
+            if pattern.n_probes > SINGLES:
+                self._look_for_rounding(pattern, np.flatnonzero(changed), before, after)
         if len(self._first_changes) < SINGLES:
             self._first_changes.append(after - before)
             self.wants_repeat = (
@@ -90,18 +105,22 @@ class Opening:
                 and may_hide_sparsity(np.array(self._first_changes))
             )
 
+    def _keep_signs(self, before: Array, after: Array) -> None:
+        """The opening has no trial to spare, so a root that changes sign in it goes unnoticed."""
+        changes = np.abs(np.sqrt(after[before > 0] / before[before > 0]) - 1)
+        if len(changes):
+            factor = SIGN_CHANGE / (np.quantile(changes, NEARLY_ALL) + TINY)
+            self._for_signs = min(max(self._for_signs * factor, SHORTEST), 1)
+
     def _look_for_rounding(
-        self, pattern: Pattern, offset: Array, before: Array, after: Array
+        self, pattern: Pattern, changed: Array, before: Array, after: Array
     ) -> None:
-        """Coarse rounding counts as noise. An entry that follows an integer ties anyway."""
-        on_grid = (self.archive.cube.discrete & (offset != 0))[pattern.axes]
-        changed = np.flatnonzero(
-            has_changed(before, after) & ~pattern.possible[:, on_grid].any(axis=1)
-        )
+        """Coarse rounding counts as noise."""
         self._rounding.observe(changed, after[changed])
         if self._rounding.is_coarse and len(changed):
             noise = np.abs(after - before)[changed].min() / 6**0.5  # of two rounded numbers
             self.pattern = NoisyPattern(np.full(len(after), noise), pattern.axes, pattern.signed)
+            self._for_signs = 1.0
 
     @property
     def sparse_pattern(self) -> Pattern | None:
@@ -162,7 +181,7 @@ class Opening:
     ) -> Candidate:
         """Moves each of these parameters by about ``length``, away from a near bound."""
         point = self.archive.points[centre].copy()
-        moves = self._caution * length * rng.uniform(1 / 2, 1, len(group))
+        moves = self._caution * self._for_signs * length * rng.uniform(1 / 2, 1, len(group))
         moves = np.maximum(moves, self.archive.cube.spacing(point)[group])
         moves *= rng.choice([-1, 1], len(group))
         point[group] += np.where(np.abs(point[group] + moves - 0.5) > 0.5, -moves, moves)

@@ -172,7 +172,7 @@ class Descent:
         )
         if (pattern := self.pattern) is None:
             return plan
-        masks, noisy = pattern.possible.copy(), self.is_noisy or pattern.is_noisy
+        masks, noisy = pattern.weights(), self.is_noisy or pattern.is_noisy
         size = pattern.window_size(self._batches.has_renewed)
         return replace(plan, masks=masks, size=size, is_noisy=noisy)
 
@@ -278,8 +278,10 @@ class Descent:
         )
 
     def _probe(self, model: LocalModel, radius: float, rng: np.random.Generator) -> Array | None:
-        if self.pattern is not None:  # one probe of all parameters is an equation for every entry
-            return probes.scattered(model.window.origin, model.window.axes, radius * 1 / 2, rng)
+        if (
+            pattern := self.pattern
+        ) is not None:  # each entry gets an equation, or a sharper pattern
+            return probes.scattered(model.window.origin, pattern.group(rng), radius / 2, rng)
         lacks_curvature = not model.n_components and is_short(len(self.archive))
         wanted = COVERAGE_FOR_VALUES if lacks_curvature else COVERAGE
         wanted = COVERAGE_IN_NOISE if self._region.within_noise else wanted
