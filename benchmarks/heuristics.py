@@ -11,7 +11,8 @@ TUNING, FUNCTIONS = ("short", "tuning", 6, 80), ("short", "functions", 5, 80)
 PRUNED, DESIGN = ("short", "pruned", 5, 80), ("short", "design", 5, 60)
 LONG, FRONTS = ("scalar", "bbob", 4, 1000), ("front", "serial", 3, 400)
 RELATED, NEGATED = ("transfer", "related", 6, 80), ("transfer", "sample, negated sources", 6, 80)
-AGAIN = ("again", "five sources", 6, inf)
+AGAIN = ("again", "five sources", 20, inf), ("again", "a changed simulator", 8, inf)
+SIGNED, SQUARED = ("sparse", "signed", 2, 150), ("sparse", "squared", 2, 150)
 
 VECTORS, VALUES = (NEAR, FAR, LOSSES, NOISY, TEXTBOOK), (TUNING, FUNCTIONS, LONG)
 NOISE, SHORT = (NOISY, NOISY_TEXTBOOK), (TUNING, FUNCTIONS, PRUNED)
@@ -26,7 +27,7 @@ HEURISTICS = {
     "search.descent.run": [
         ({"COVERAGE_FOR_VALUES": 0.03}, SHORT),
         ({"COVERAGE_IN_NOISE": 0.03}, NOISE),
-        ({"FEW_LEFT": inf}, (WIDE,)),
+        ({"FEW_LEFT": 0}, (WIDE,)),
     ],
     "search.descent.progress": [
         ({"AFTER_FAILURE": 0.25}, (FAR, TEXTBOOK)),
@@ -35,12 +36,14 @@ HEURISTICS = {
         ({"HOPELESS": 0}, (FAR, TEXTBOOK, LONG)),
         ({"FOR_VALUES": 2}, VALUES),
         ({"MEASURING": 1}, (ROUNDS, *VALUES)),
-        ({"FUTILE_STEPS": 1}, VECTORS),
     ],
     "search.descent.probes": [
         ({"NEARBY": inf}, (*VECTORS, FUNCTIONS)),
         ({"SHORT_FOR_LOSSES": 1}, (LOSSES, WIDE)),
     ],
+    "search.descent.opening": [({"SHORTEST": 1}, (SQUARED,))],
+    "models.sparsity": [({"MOST_TERMS": 0}, (SIGNED, SQUARED)), ({"UNLIKELY": 0}, (SIGNED,))],
+    "search.plain.surprise": [({"WINDFALL": 1e99, "STEEPER": 1e99}, (*VECTORS, *SHORT))],
     "search.descent.restarts": [({"LONGEST_TURN": inf}, (LONG,))],
     "search.descent.parallel": [({"VARIATIONS": ()}, (ROUNDS,))],
     "search.cma.proposer": [
@@ -58,7 +61,7 @@ HEURISTICS = {
         ({"SCALE_RATE": 0}, (NEAR, TEXTBOOK)),
     ],
     "models.stretch": [({"RATE": 0}, VALUES)],
-    "models.trend": [({"PULL_TO_EQUAL": 0}, (AGAIN,)), ({"TYPICAL_MOVE": 0}, (AGAIN,))],
+    "models.trend": [({"PULL_TO_EQUAL": 0}, AGAIN), ({"TYPICAL_MOVE": 0}, AGAIN)],
     "search.bayes.proposer": [
         ({"PROMISING_PARENTS": 0}, (*SHORT, DESIGN, RELATED)),
         ({"LOCALITY": 0}, (*SHORT, *SOURCES)),
@@ -72,6 +75,7 @@ HEURISTICS = {
     "search.transfer.prior": [({"MOST_EXACT": 0}, SOURCES)],
     "search.front.infill": [
         ({"BORROWING": 0}, (FRONTS,)),
+        ({"JUMP_BOUNDS": (0.1, 0.1)}, (FRONTS,)),
     ],
     "data.archive": [({"GAIN_POWER": 1}, (*VALUES, FRONTS))],
 }

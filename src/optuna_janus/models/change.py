@@ -8,6 +8,7 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import TINY, Array, lengths
 
 LEAST_PERIOD = 8  # trials; fewer say nothing of what is usual
+CHECK_OFFSET = 1e-8  # a check is no exact repeat, which a cache of results would answer
 MOST_REPEATS = 4  # in a row; a change that they cannot prove is within the noise
 SUSPECT, PROVEN = 0.03, 1e-4  # chances that noise alone gives such a difference
 RESOLUTION = 1e-6  # of the differences between trials: a solver's tolerance is no change

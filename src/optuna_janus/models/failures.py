@@ -38,6 +38,12 @@ def recent_risk(archive: Archive, candidates: Array) -> Array:
     return failure_risk(archive.points[recent], archive.failed[recent], candidates)
 
 
+def among_failures(archive: Archive, candidates: Array, wary: bool = False) -> Array:
+    """Whether most of their nearest trials failed; if ``wary``, whether any did."""
+    risks = recent_risk(archive, candidates)
+    return risks > 0 if wary else risks >= TOO_RISKY
+
+
 def nearby_wall(offsets: Array, failed: Array, per_parameter: int) -> Wall | None:
     """The separating wall of the nearest trials."""
     near = smallest(lengths(offsets), per_parameter * (offsets.shape[1] + 1))

@@ -75,6 +75,11 @@ def prior_of(embedding: Embedding, trends: bool = True) -> Array:
     return prior.T
 
 
+def split_settings(settings: Array) -> tuple[Array, Array]:
+    """The relevances and the amplitudes."""
+    return settings[: -len(AMPLITUDES)], settings[-len(AMPLITUDES) :]
+
+
 def _trends(a: Array, b: Array) -> tuple[Array, Array]:
     products = a @ b.T
     return 1 + 4 * products, 4 * products * products
@@ -122,9 +127,9 @@ class GaussianProcess:
     def __init__(
         self, embedding: Embedding, inputs: Array, z: Array, features: Array, settings: Array
     ) -> None:
-        values = np.exp(settings)
-        self.amplitude, self._line, self._bowl, self.noise = values[-4:].tolist()
-        self.scales, self._inputs = np.sqrt(values[:-4])[embedding.axis], inputs
+        relevances, amplitudes = split_settings(np.exp(settings))
+        self.amplitude, self._line, self._bowl, self.noise = amplitudes.tolist()
+        self.scales, self._inputs = np.sqrt(relevances)[embedding.axis], inputs
         self.scaled, self._features = inputs * self.scales, features
         kernel = self._covariance(inputs, features)
         kernel.flat[:: len(kernel) + 1] += self.noise + LEAST_NOISE

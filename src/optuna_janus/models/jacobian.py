@@ -7,7 +7,6 @@ import numpy as np
 
 from optuna_janus.data.archive import NO_VECTOR, Archive
 from optuna_janus.data.arrays import TINY, Array, Cholesky, compressed, lengths, scaled
-from optuna_janus.data.note import Origin
 from optuna_janus.models.inference import declared_vectors
 from optuna_janus.models.loss import SQUARES, Loss
 from optuna_janus.models.neighbours import SPARE
@@ -222,7 +221,7 @@ def linearisations(
     A noisy search crowds around its best trial, where the differences are mostly noise.
     """
     steps = near.rounding(archive)
-    eligible = np.array([archive.notes[row].origin != Origin.CHECK for row in near.rows], bool)
+    eligible = ~np.isin(near.rows, archive.checks)
     if steps.any():  # where few entries have changed, rounding is not yet like noise
         centre = archive.components(np.array([near.centre]))[0]
         changed = [(archive.components(row[None])[0] != centre).mean() for row in near.rows]

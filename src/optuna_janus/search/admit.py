@@ -1,4 +1,4 @@
-"""Judges a candidate as it will be evaluated. Only this step avoids repeats and failures."""
+"""Judges a candidate as it will be evaluated. It refuses repeats and points among failures."""
 
 import itertools
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from optuna_janus.data.archive import Archive
 from optuna_janus.data.arrays import Array, reflect
 from optuna_janus.data.note import NO_NOTE, Note, Origin
 from optuna_janus.data.pending import Pending
-from optuna_janus.models.failures import TOO_RISKY, recent_risk
+from optuna_janus.models.failures import TOO_RISKY, among_failures, recent_risk
 from optuna_janus.search.proposer import Candidate, Context
 
 RANDOM_TRIES = 200  # before a finite space is enumerated
@@ -55,7 +55,7 @@ class Admission:
             excused = candidate.may_repeat and not overruled
             if not (excused or self._is_new(point, context.pending)):
                 continue
-            if candidate.bold or recent_risk(self._archive, point[None])[0] < TOO_RISKY:
+            if candidate.bold or not among_failures(self._archive, point[None])[0]:
                 note = NO_NOTE if overruled else replace(candidate.note, turn=turn)
                 return Candidate(self._nudged(point, note, context), note)
         return None

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from optuna_janus.data.arrays import TINY, Array, last_milestone, smallest, squared_distances
+from optuna_janus.data.arrays import Array, last_milestone, smallest, squared_distances
 from optuna_janus.data.note import Origin
-from optuna_janus.models.failures import TOO_RISKY, recent_risk
+from optuna_janus.models.failures import among_failures
 from optuna_janus.models.gp import Tuning
 from optuna_janus.search.bayes.acquisition import Acquisition
 from optuna_janus.search.bayes.evidence import Evidence, Gatherer, n_promising
@@ -107,7 +107,6 @@ class Bayes(Proposer):
         # A running trial claims the ball that reaches to its nearest finished one.
         claimed = squared_distances(running[0], evidence.inputs).min(axis=1)
         failing = self.archive.failed[: len(self.archive)][-FAILURE_MEMORY:].sum() > 1
-        too_risky = TINY if failing else TOO_RISKY
         low, high = self._region(evidence, rng)
 
         def scored(points: Array) -> tuple[Array, Array]:
@@ -117,7 +116,7 @@ class Bayes(Proposer):
             predicted = gatherer.predict(masked, evidence.sources)
             inputs = gatherer.embed(masked)
             # Admission would refuse risky points, which would then use up all offers.
-            useless = recent_risk(self.archive, points) >= too_risky
+            useless = among_failures(self.archive, points, wary=failing)
             useless |= (squared_distances(inputs, running[0]) < claimed).any(axis=1)
             return points, acquisition(inputs, predicted) - LAST * useless
 

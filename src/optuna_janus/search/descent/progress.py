@@ -16,7 +16,6 @@ NOISY_RADIUS = 0.2  # ... up to this
 # With more unknowns, the radius shrinks more slowly by this power, for the model to catch up.
 FULL_PACE, SLOWING = 12, 1.5
 
-FUTILE_STEPS = 2  # in a row that promise nothing, and the descent has converged
 PROGRESS, CONVERGED = 1e-2, 1e-6  # shares of the remaining loss: a real gain, and none at all
 HOPELESS = 0.01  # of the lag behind the best trial: a step that promises less is futile
 # Trials without progress that a descent gets: always, and per parameter with a vector and with
@@ -86,9 +85,9 @@ class Patience:
 
     rival: float = math.inf
     remaining: float = 0.0
+    has_converged: bool = False  # the last step promised next to nothing
     _record: Standing = WORST
     _idle: float = 0
-    _futile: int = 0
 
     def observe(self, note: Note, standing: Standing) -> None:
         violation, value = standing
@@ -96,7 +95,7 @@ class Patience:
         if note.origin == Origin.STEP and not note.beside:
             self.remaining = note.remaining
             negligible = max(4 * math.ulp(value), CONVERGED * self.remaining, HOPELESS * lag)
-            self._futile = self._futile + 1 if note.expected <= negligible and not violation else 0
+            self.has_converged = note.expected <= negligible and not violation
         enough = PROGRESS * self.remaining
         if violation < (1 - PROGRESS) * self._record[0] or value < self._record[1] - enough:
             self._record = standing
@@ -105,9 +104,6 @@ class Patience:
             measuring = note.beside or (note.origin == Origin.PROBE and not self.remaining)
             self._idle += MEASURING if measuring else 1
 
-    def has_converged(self) -> bool:
-        return self._futile >= FUTILE_STEPS
-
     def is_spent(self, dimension: int) -> bool:
         each = FOR_VECTORS if self.remaining else FOR_VALUES
-        return self.has_converged() or self._idle > GRACE + each * (dimension + 1)
+        return self.has_converged or self._idle > GRACE + each * (dimension + 1)

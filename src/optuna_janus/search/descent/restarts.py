@@ -116,9 +116,7 @@ class Descents(Proposer):
         self._settle(descent.centre, NEWS * patience.remaining)
         if descent.centre == archive.leader(row + 1):
             gained = archive.standing(descent.rows[0])[1] - archive.standing(descent.centre)[1]
-            self._unfinished = (
-                not patience.has_converged() and gained > NEWS * patience.remaining > 0
-            )
+            self._unfinished = not patience.has_converged and gained > NEWS * patience.remaining > 0
 
     def _settle(self, row: int, margin: float = 0.0) -> None:
         violation, value = self.archive.standing(row)

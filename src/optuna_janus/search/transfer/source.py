@@ -6,7 +6,7 @@ import numpy as np
 
 from optuna_janus.data.arrays import Array, lengths
 from optuna_janus.models.embedding import Embedding
-from optuna_janus.models.gp import AMPLITUDES, GaussianProcess, Warp, matern, tune
+from optuna_janus.models.gp import AMPLITUDES, GaussianProcess, Warp, matern, split_settings, tune
 
 BEST, OTHERS = 100, 200  # the trials that are fitted of a large source
 PROMISING = 10  # one trial in so many, as in TPE
@@ -51,7 +51,8 @@ def fit_source(
             [np.broadcast_to(scales**2, scaled.shape), -2 * scaled * scales, lengths(scaled) ** 2]
         )
         quality = max(1 - np.mean(model.left_out_errors() ** 2), 0) * z.any()
-        fits.append((quality, settings[:-4], rows, model.amplitude * model.dual, model.dual.sum()))
+        relevances = split_settings(settings)[0]
+        fits.append((quality, relevances, rows, model.amplitude * model.dual, model.dual.sum()))
     qualities, relevances, rows, duals, offsets = map(np.array, zip(*fits, strict=True))
     promising = points[: max(2, len(points) // PROMISING)]
     return SourceModel(
