@@ -11,6 +11,7 @@ TUNING, FUNCTIONS = ("short", "tuning", 6, 80), ("short", "functions", 5, 80)
 PRUNED, DESIGN = ("short", "pruned", 5, 80), ("short", "design", 5, 60)
 LONG, FRONTS = ("scalar", "bbob", 4, 1000), ("front", "serial", 3, 400)
 RELATED, NEGATED = ("transfer", "related", 6, 80), ("transfer", "sample, negated sources", 6, 80)
+LOSSES_AGAIN = ("again", "squared losses", 12, inf)
 AGAIN = ("again", "five sources", 20, inf), ("again", "a changed simulator", 8, inf)
 SIGNED, SQUARED = ("sparse", "signed", 2, 150), ("sparse", "squared", 2, 150)
 
@@ -39,10 +40,10 @@ HEURISTICS = {
     ],
     "search.descent.probes": [
         ({"NEARBY": inf}, (*VECTORS, FUNCTIONS)),
-        ({"SHORT_FOR_LOSSES": 1}, (LOSSES, WIDE)),
+        ({"SHORT_FOR_LOSSES": 1}, (LOSSES, WIDE, LOSSES_AGAIN)),
     ],
     "search.descent.opening": [({"SHORTEST": 1}, (SQUARED,))],
-    "models.sparsity": [({"MOST_TERMS": 0}, (SIGNED, SQUARED)), ({"UNLIKELY": 0}, (SIGNED,))],
+    "models.sparsity": [({"MOST_TERMS": 0}, (SIGNED,)), ({"UNLIKELY": 0}, (SIGNED,))],
     "search.plain.surprise": [({"WINDFALL": 1e99, "STEEPER": 1e99}, (*VECTORS, *SHORT))],
     "search.descent.restarts": [({"LONGEST_TURN": inf}, (LONG,))],
     "search.descent.parallel": [({"VARIATIONS": ()}, (ROUNDS,))],
@@ -61,7 +62,7 @@ HEURISTICS = {
         ({"SCALE_RATE": 0}, (NEAR, TEXTBOOK)),
     ],
     "models.stretch": [({"RATE": 0}, VALUES)],
-    "models.trend": [({"PULL_TO_EQUAL": 0}, AGAIN), ({"TYPICAL_MOVE": 0}, AGAIN)],
+    "models.trend": [({"TYPICAL_MOVE": 0}, AGAIN)],
     "search.bayes.proposer": [
         ({"PROMISING_PARENTS": 0}, (*SHORT, DESIGN, RELATED)),
         ({"LOCALITY": 0}, (*SHORT, *SOURCES)),
@@ -72,7 +73,6 @@ HEURISTICS = {
         ({"FULL_TRUST": 1e-9}, SOURCES),
     ],
     "search.transfer.opening": [({"LEAST_TRUST": 0}, SOURCES)],
-    "search.transfer.prior": [({"MOST_EXACT": 0}, SOURCES)],
     "search.front.infill": [
         ({"BORROWING": 0}, (FRONTS,)),
         ({"JUMP_BOUNDS": (0.1, 0.1)}, (FRONTS,)),

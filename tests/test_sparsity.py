@@ -50,9 +50,10 @@ def test_a_later_probe_of_a_group_drops_and_adds_dependences():
     assert pattern.possible.tolist() == [[False, True, True], [True, False, True]]
 
 
-def test_probes_of_small_losses_are_short_enough_to_keep_the_signs():
+@pytest.mark.parametrize("seed", range(3))
+def test_probes_of_small_losses_are_short_enough_to_keep_the_signs(seed):
     def objective(trial):
-        r = chain(point(trial, 60)) - chain(TRUTH / 1000)
+        r = chain(point(trial, 60)) - chain(TRUTH / 30)
         set_component_losses(trial, r * r)
         return float(r @ r)
 

@@ -87,7 +87,8 @@ class Pattern:
             self._singles.append(float(changed.mean()))
         growth = np.clip(RESPONDING / -np.log(np.clip(1 - share, 0.01, 0.9)), 1 / 2, 3)
         self.group_size = float(np.clip(moved.sum() * growth, 1, len(moved) / 2))
-        if self.possible.size <= MOST_SLOPES and self._foreseen_terms() <= MOST_TERMS:
+        few = self.possible.size <= MOST_SLOPES and self._foreseen_terms() <= MOST_TERMS
+        if few and self.signed:  # of losses, the spare equations are needed for the signs
             self._keep(offset[self.axes] * moved, (after - before) * changed)
             self.likely = self._explaining() if self.seems_sparse else self.likely
         self._check_size()
