@@ -57,7 +57,7 @@ def test_probes_of_small_losses_are_short_enough_to_keep_the_signs(seed):
         set_component_losses(trial, r * r)
         return float(r @ r)
 
-    study = run(JanusSampler(x0={"x0": 0}, seed=0), objective, 50)
+    study = run(JanusSampler(x0={"x0": 0}, seed=seed), objective, 45)
     assert study.best_value < 1e-5 * trials(study)[0].value
 
 
