@@ -15,6 +15,10 @@ from optuna_janus import (
     report,
     set_residuals,
 )
+from optuna_janus.analysis.optima import Runs
+from optuna_janus.data.archive import Archive
+from optuna_janus.data.cube import Cube
+from optuna_janus.data.note import Note, Origin
 from tests.problems import (
     TRUTH,
     CrashError,
@@ -115,6 +119,13 @@ def mostly_crashing(trial):
 )
 def test_the_status(objective, n_trials, status):
     assert report(run(JanusSampler(seed=0), objective, n_trials)).status == status
+
+
+def test_like_values_of_a_global_search_are_no_local_optimum():
+    archive = Archive(Cube.continuous(1))
+    for x, value, view in [(0.1, 1.0002, 1), (0.2, 1.0001, 1), (0.3, 1.0, 1), (0.9, 0.5, 2)]:
+        archive.append(np.array([x]), [value], note=Note(Origin.TRANSFER, turn=1, view=view))
+    assert not Runs(archive).catch_up().basins()
 
 
 @pytest.mark.parametrize("objective", [with_misfit, value_only])

@@ -1,6 +1,5 @@
 """The local optima that the search has converged to, and how often it found each."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -41,7 +40,7 @@ class Runs:
 
     def __init__(self, archive: Archive, tolerance: float = TOLERANCE) -> None:
         self.archive, self._tolerance = archive, tolerance
-        self._runs: dict[Hashable, Run] = {}
+        self._runs: dict[tuple[int, int], Run] = {}  # by view, and descent or restart
         self._count, self._has_started = 0, False
         self.last_gain = 0  # the row that last improved on the best by more than the tolerance
         self.moved_on = False  # whether the search has since turned to other places
@@ -112,8 +111,13 @@ class Runs:
         return bool(lengths(own - known) ** 2 < SAME_BASIN * lengths(known) ** 2)
 
     def basins(self) -> list[Basin]:
-        """Best first. A run that was dropped close to a known optimum counts as finding it."""
-        ends = [(run.best, run) for run in self._runs.values() if run.best is not None]
+        """Best first. A run that was dropped close to a known optimum counts as finding it.
+
+        The trials of a global search may agree by chance, so they can only confirm the best one.
+        """
+        best = self.archive.leader()
+        runs = (run for (_, start), run in self._runs.items() if start or run.best == best)
+        ends = [(run.best, run) for run in runs if run.best is not None]
         basins: list[Basin] = []
         for row, run in sorted(ends, key=lambda end: self.archive.standing(end[0])):
             known = next((basin for basin in basins if self._same_basin(row, basin.row)), None)
