@@ -62,7 +62,7 @@ HEURISTICS = {
         ({"SCALE_RATE": 0}, (NEAR, TEXTBOOK)),
     ],
     "models.stretch": [({"RATE": 0}, VALUES)],
-    "models.trend": [({"TYPICAL_MOVE": 0}, AGAIN)],
+    "models.trend": [({"PULL_TO_EQUAL": 0}, AGAIN), ({"TYPICAL_MOVE": 0}, AGAIN)],
     "search.bayes.proposer": [
         ({"PROMISING_PARENTS": 0}, (*SHORT, DESIGN, RELATED)),
         ({"LOCALITY": 0}, (*SHORT, *SOURCES)),
@@ -73,6 +73,7 @@ HEURISTICS = {
         ({"FULL_TRUST": 1e-9}, SOURCES),
     ],
     "search.transfer.opening": [({"LEAST_TRUST": 0}, SOURCES)],
+    "search.transfer.prior": [({"MOST_EXACT": 0}, SOURCES)],
     "search.front.infill": [
         ({"BORROWING": 0}, (FRONTS,)),
         ({"JUMP_BOUNDS": (0.1, 0.1)}, (FRONTS,)),

@@ -9,6 +9,7 @@ from optuna_janus.search.transfer.source import SourceModel, SourceStack
 
 POOL_SIZE = 600  # points over all sources, each of which predicts them all
 POOL_WIDTH = 0.18  # of the kernels around a source's promising trials
+MOST_EXACT = 10  # of those trials that enter the pool unchanged
 GRID_SIZE = 128  # random points on which densities are compared
 SHARPNESS = (4.0, 1.5)  # inverse widths of those densities: on a number, and on a category
 LEAST_TRIALS = 3  # before the target says anything about a source
@@ -35,8 +36,9 @@ class TaskPrior:
         self.qualities = np.array([model.quality for model in models])
         promising = [cube.snap(model.promising) for model in models]
         each = max(POOL_SIZE // len(models), 4)
+        widths = POOL_WIDTH * (np.arange(each) >= min(each // 4, MOST_EXACT))[:, None]
         tops = [np.resize(top, (each, cube.dimension)) for top in promising]
-        self.pool = np.vstack([cube.perturb(top, POOL_WIDTH, rng) for top in tops])
+        self.pool = np.vstack([cube.perturb(top, widths, rng) for top in tops])
         self.owners = np.repeat(np.arange(len(models)), each)
         relevances = [model.log_relevances for model in models]
         relevance = np.average(relevances, axis=0, weights=self.qualities + 1e-9)
