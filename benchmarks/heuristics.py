@@ -62,7 +62,7 @@ HEURISTICS = {
         ({"SCALE_RATE": 0}, (NEAR, TEXTBOOK)),
     ],
     "models.stretch": [({"RATE": 0}, VALUES)],
-    "models.trend": [({"PULL_TO_EQUAL": 0}, AGAIN), ({"TYPICAL_MOVE": 0}, AGAIN)],
+    "models.trend": [({"TYPICAL_MOVE": 0}, AGAIN)],
     "search.bayes.proposer": [
         ({"PROMISING_PARENTS": 0}, (*SHORT, DESIGN, RELATED)),
         ({"LOCALITY": 0}, (*SHORT, *SOURCES)),

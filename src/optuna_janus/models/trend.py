@@ -17,7 +17,7 @@ from optuna_janus.models.jacobian import Neighbourhood, linearisations
 from optuna_janus.models.neighbours import Window
 from optuna_janus.models.quadratic import Design, Quadratic
 
-PULL_TO_EQUAL = 0.1  # of the share that the sources leave unexplained: the weights' ridge
+TIE = 1e-6  # the ridge that gives equally good sources equal weights
 TYPICAL_MOVE = 0.1  # of an optimum: a source is fitted to predict that far, not at its own best
 
 
@@ -121,7 +121,7 @@ class Trend:
         y, *columns = (factor.whiten(design.slopes(c)).ravel() for c in (changes, *self._at_trials))
         size = np.linalg.norm(y) + TINY
         y, matrix = y / size, np.transpose(columns) / size
-        ridge = (PULL_TO_EQUAL * nnls(matrix, y)[1] ** 2 + 1e-12) ** 0.5 * np.eye(len(columns))
+        ridge = TIE * np.eye(len(columns))
         self.weights = nnls(np.vstack([matrix, ridge]), np.append(y, ridge @ self.weights))[0]
         slopes, left = design.slopes(changes), design.slopes(changes - self.at_trials()[1:])
         self.explained = 1 - float(np.sum(left**2) / (np.sum(slopes**2) + TINY))
