@@ -115,9 +115,10 @@ class Pattern:
         offsets, changes = np.array(self._offsets), np.array(self._changes)
         likely, most_terms = self.possible.copy(), self._equations - SPARE_EQUATIONS
         enough = (MISFIT * lengths(changes.T)) ** 2
+        unchanged, moves = changes.T == 0, np.abs(offsets.T)
         found = islice(selections(offsets, changes, self.possible), MOST_TERMS + 1)
         for n_terms, (taken, left) in enumerate(found):
-            covered = ((changes.T == 0) | (taken @ np.abs(offsets.T) > 0)).all(axis=1)
+            covered = (unchanged | (taken @ moves > 0)).all(axis=1)
             explained = (n_terms <= most_terms) & covered & (left <= enough)
             likely[explained], most_terms[explained] = taken[explained], 0
             if n_terms >= most_terms.max():

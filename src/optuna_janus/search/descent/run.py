@@ -278,9 +278,8 @@ class Descent:
         )
 
     def _probe(self, model: LocalModel, radius: float, rng: np.random.Generator) -> Array | None:
-        if (
-            pattern := self.pattern
-        ) is not None:  # each entry gets an equation, or a sharper pattern
+        if (pattern := self.pattern) is not None:
+            # Each entry gets an equation, or else a sharper pattern.
             return probes.scattered(model.window.origin, pattern.group(rng), radius / 2, rng)
         lacks_curvature = not model.n_components and is_short(len(self.archive))
         wanted = COVERAGE_FOR_VALUES if lacks_curvature else COVERAGE
